@@ -18,8 +18,8 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from stratascan.datasets import read_table
-from stratascan.datasets.fcs_writer import write_fcs
-from stratascan.datasets.table import annotate
+from stratascan.io.fcs_writer import write_fcs
+from stratascan.io.table import annotate
 
 MARKERS = 20
 WORKBOOK_ROWS = 50_000

@@ -16,7 +16,7 @@ from scipy.optimize import linear_sum_assignment
 
 from stratascan import StrataSCAN, score
 from stratascan.datasets import MAIN_PANEL, make_dataset
-from stratascan.extraction.valleys.settings import Stage
+from stratascan.valleys.settings import Stage
 
 ARTICLE_SEEDS, FRESH_SEEDS = (211, 223, 227), (1009, 1013, 1019)
 Rows = Iterator[Iterable[Any]]

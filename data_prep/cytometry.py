@@ -19,13 +19,13 @@ import numpy as np
 import typer
 import yaml
 
-from stratascan.arrays import BACKGROUND, Floats
+from stratascan.analysis.preparation.cytometry import LARGEST_TRANSFORMED
+from stratascan.core.arrays import BACKGROUND, Floats
+from stratascan.core.errors import InputError
+from stratascan.core.files import atomic_path
 from stratascan.datasets import read_table
-from stratascan.datasets.cytometry import LARGEST_TRANSFORMED
-from stratascan.datasets.labels import encode_labels
-from stratascan.datasets.table import as_floats, find_columns
-from stratascan.errors import InputError
-from stratascan.files import atomic_path
+from stratascan.io.labels import encode_labels
+from stratascan.io.table import as_floats, find_columns
 
 HERE = Path(__file__).parent
 LEVINE = "https://github.com/lmweber/benchmark-data-Levine-32-dim/raw/c6737786dcff3a50145993efed451a2af55e0a00/data"

@@ -1,14 +1,14 @@
 """Density clustering across very different densities, on one sparse neighbour graph."""
 
-from stratascan.lazy import lazy_names
+from stratascan.core.lazy import lazy_names
 
 # Imported on first use, so that the command line starts without numba or scikit-learn.
 _HOMES = {
     "StrataSCAN": "estimator",
     "OptimizationStrataSCAN": "estimator",
-    "GammaMDLConfig": "extraction.article",
-    "OptimizationStrictCoreConfig": "extraction.article",
-    "OptimizationStrictCoreResult": "extraction.article",
+    "GammaMDLConfig": "article",
+    "OptimizationStrictCoreConfig": "article",
+    "OptimizationStrictCoreResult": "article",
     "HNSWConfig": "neighbors",
     "KNNGraph": "neighbors",
     "build_knn_graph": "neighbors",

@@ -11,19 +11,19 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from stratascan.arrays import Floats, Ints
-from stratascan.density.cloud import USUAL_K
-from stratascan.errors import InputError
-from stratascan.extraction import article
-from stratascan.extraction.valleys.fit import fit_valleys
-from stratascan.extraction.valleys.labeller import Labeller, per_row
-from stratascan.extraction.valleys.settings import Settings
-from stratascan.extraction.valleys.stages import STRATA
-from stratascan.model_file import open_model, write_model
+from stratascan import article
+from stratascan.core.arrays import Floats, Ints
+from stratascan.core.errors import InputError
+from stratascan.core.model_file import open_model, write_model
+from stratascan.core.threads import thread_count
+from stratascan.core.validation import as_points
 from stratascan.neighbors import HNSWConfig, KNNGraph, NeighborIndex
-from stratascan.parameters import as_config, as_weights, check_parameters
-from stratascan.threads import thread_count
-from stratascan.validation import as_points
+from stratascan.valleys.cloud import USUAL_K
+from stratascan.valleys.fit import fit_valleys
+from stratascan.valleys.labeller import Labeller, per_row
+from stratascan.valleys.parameters import as_config, as_weights, check_parameters
+from stratascan.valleys.settings import Settings
+from stratascan.valleys.stages import STRATA
 
 _DEFAULT_K = {"valleys": USUAL_K, "article": 32}
 _WORKING_BYTES = 100  # Per row, beside the graph.

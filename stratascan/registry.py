@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pkgutil import resolve_name
 from typing import Any
 
-from stratascan.errors import InputError, import_extra, suggestion
+from stratascan.core.errors import InputError, import_extra, suggestion
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Method:
         if self.target != _STRATASCAN:
             return ()
         article = {**self.params, **params}.get("extraction") == "article"
-        return (f"stratascan.extraction.{'valleys' if article else 'article'}",)
+        return (f"stratascan.{'valleys' if article else 'article'}",)
 
 
 def _baseline(target: str, summary: str, extra: tuple[str, str] | None = None) -> Method:

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stratascan.arrays import Floats
-from stratascan.errors import InputError
+from stratascan.core.arrays import Floats
+from stratascan.core.errors import InputError
 
 MAD_TO_SIGMA = 1.4826
 NEGLIGIBLE_SPREAD = 1e-8

@@ -13,9 +13,9 @@ import pandas as pd
 import yaml
 
 from benchmarks.speed import peers
+from stratascan.runner.protocol.sources import digest, file_digest
 from stratascan.runner.provenance import provenance
 from stratascan.runner.run import Options, Runner
-from stratascan.runner.sources import digest, file_digest
 
 SEED = 42
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stratascan.arrays import BACKGROUND, Array, Bools, Floats, Ints
-from stratascan.errors import InputError
+from stratascan.core.arrays import BACKGROUND, Array, Bools, Floats, Ints
+from stratascan.core.errors import InputError
 
 
 @dataclass(frozen=True)

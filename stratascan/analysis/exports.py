@@ -9,14 +9,14 @@ import pandas as pd
 import pyarrow as pa
 
 from stratascan.analysis.result import Analysis
-from stratascan.arrays import Ints
-from stratascan.datasets.fcs import channel_names
-from stratascan.datasets.fcs_writer import write_fcs
-from stratascan.datasets.matrices import load_anndata
-from stratascan.datasets.readers import file_format, read_table
-from stratascan.datasets.table import as_floats, find_columns, fold, origin
-from stratascan.errors import import_extra
-from stratascan.report.spreadsheet import write_csv
+from stratascan.core.arrays import Ints
+from stratascan.core.errors import import_extra
+from stratascan.io.fcs import channel_names
+from stratascan.io.fcs_writer import write_fcs
+from stratascan.io.matrices import load_anndata
+from stratascan.io.readers import file_format, read_table
+from stratascan.io.spreadsheet import write_csv
+from stratascan.io.table import as_floats, find_columns, fold, origin
 
 
 def export_csv(analysis: Analysis, file: str, path: Path) -> None:

@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
+from stratascan.analysis.preparation.plan import Column
 from stratascan.analysis.result import Analysis
-from stratascan.arrays import BACKGROUND, Floats, Ints
-from stratascan.datasets.preparation import Column
+from stratascan.core.arrays import BACKGROUND, Floats, Ints
 
 MOST_CLUSTERS = 40
 MOST_COLUMNS = 60

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from stratascan.analysis.preparation.plan import Column, Preparation, plan_preparation
 from stratascan.analysis.settings import Settings
-from stratascan.arrays import Floats
-from stratascan.datasets.fcs import channel_names
-from stratascan.datasets.preparation import Column, Preparation, plan_preparation
-from stratascan.datasets.readers import read_table
-from stratascan.datasets.table import as_floats, is_numeric, listing, origin, tidy_text
-from stratascan.errors import InputError
-from stratascan.text import counted
+from stratascan.core.arrays import Floats
+from stratascan.core.errors import InputError
+from stratascan.core.text import counted
+from stratascan.io.fcs import channel_names
+from stratascan.io.readers import read_table
+from stratascan.io.table import as_floats, is_numeric, listing, origin, tidy_text
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
-from stratascan.datasets.preparation import Preparation
-from stratascan.errors import InputError
+from stratascan.analysis.preparation.plan import Preparation
+from stratascan.core.errors import InputError
 
 _MEMBER = "preparation_v1"
 _PREPARATION = TypeAdapter(Preparation)

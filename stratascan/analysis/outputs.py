@@ -12,10 +12,10 @@ from stratascan.analysis.exports import EXPORTERS
 from stratascan.analysis.model import save_model
 from stratascan.analysis.result import Analysis
 from stratascan.analysis.settings import Settings, read_record, write_record
-from stratascan.errors import InputError, import_extra
-from stratascan.files import atomic_path
-from stratascan.report.spreadsheet import write_csv
-from stratascan.threads import map_blocks
+from stratascan.core.errors import InputError, import_extra
+from stratascan.core.files import atomic_path
+from stratascan.core.threads import map_blocks
+from stratascan.io.spreadsheet import write_csv
 
 RESULTS = (
     "labels.parquet", "clusters.csv", "subclusters.csv", "files.csv", "model.npz", "report.html",

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from stratascan.analysis import figures
 from stratascan.analysis.result import Analysis
-from stratascan.datasets.table import listing
-from stratascan.report.page import embed_figure, figure_style, render_page
+from stratascan.io.table import listing
+from stratascan.report.shared.page import render_page
+from stratascan.report.shared.pictures import embed_figure, figure_style
 
 _MOST_ROWS = 200
 _FIGURES = (figures.heat_map, figures.scatter_plots, figures.density_profile, figures.spade_tree)

@@ -8,14 +8,14 @@ from stratascan.analysis import clustering
 from stratascan.analysis.inspection import preparation_notes, reading_notes
 from stratascan.analysis.model import load_model
 from stratascan.analysis.outputs import check_folder, write_outputs
+from stratascan.analysis.preparation.plan import complete_rows, plan_preparation
 from stratascan.analysis.result import Analysis
 from stratascan.analysis.settings import Settings
 from stratascan.analysis.steps import say, step
-from stratascan.datasets.preparation import complete_rows, plan_preparation
-from stratascan.datasets.readers import read_table
-from stratascan.errors import InputError
+from stratascan.core.errors import InputError
+from stratascan.core.threads import thread_count
+from stratascan.io.readers import read_table
 from stratascan.registry import build_method
-from stratascan.threads import thread_count
 
 
 def cluster_files(settings: Settings, out: Path, threads: int | None) -> Analysis:

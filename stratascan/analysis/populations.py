@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import entropy
 
-from stratascan.arrays import BACKGROUND, Bools, Floats, Ints
-from stratascan.datasets.preparation import Preparation
+from stratascan.analysis.preparation.plan import Preparation
+from stratascan.core.arrays import BACKGROUND, Bools, Floats, Ints
 
 _IQR_PER_SIGMA = 1.349
 _TELLING_GAP = 2.0

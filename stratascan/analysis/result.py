@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from stratascan.analysis.clustering import Clustering
 from stratascan.analysis.populations import Populations, describe, file_counts, file_dependence
+from stratascan.analysis.preparation.plan import Preparation
 from stratascan.analysis.settings import Settings
-from stratascan.arrays import BACKGROUND, Array, Floats, Ints
-from stratascan.datasets.preparation import Preparation
-from stratascan.text import counted
+from stratascan.core.arrays import BACKGROUND, Array, Floats, Ints
+from stratascan.core.text import counted
 
 _MOSTLY = 0.5
 

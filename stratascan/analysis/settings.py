@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, PositiveFloat, ValidationError
 
-from stratascan.datasets.preparation import Choices, Preparation, Scale
-from stratascan.errors import InputError, suggestion
+from stratascan.analysis.preparation.plan import Choices, Preparation, Scale
+from stratascan.core.errors import InputError, suggestion
 
 FORMAT = 1
 _BESIDE_A_MODEL = {"files", "part", "model", "export", "subclusters"}

@@ -10,16 +10,16 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from stratascan.analysis.inspection import preparation_notes, reading_notes
+from stratascan.analysis.preparation.plan import complete_rows, plan_preparation
 from stratascan.analysis.settings import Settings
 from stratascan.analysis.steps import say, step
-from stratascan.arrays import BACKGROUND, Ints
-from stratascan.datasets.labels import Labels, encode_labels, locate_labels, without_gaps
-from stratascan.datasets.preparation import complete_rows, plan_preparation
-from stratascan.datasets.readers import read_table
-from stratascan.datasets.table import listing, origin
-from stratascan.errors import InputError
-from stratascan.files import atomic_path
-from stratascan.report.spreadsheet import write_csv
+from stratascan.core.arrays import BACKGROUND, Ints
+from stratascan.core.errors import InputError
+from stratascan.core.files import atomic_path
+from stratascan.io.labels import Labels, encode_labels, locate_labels, without_gaps
+from stratascan.io.readers import read_table
+from stratascan.io.spreadsheet import write_csv
+from stratascan.io.table import listing, origin
 from stratascan.sharpening import Sharpening, sharpen
 
 _WRITERS = {".csv": write_csv, ".parquet": pyarrow.parquet.write_table}

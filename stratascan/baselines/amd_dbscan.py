@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from stratascan.arrays import Floats
-from stratascan.baselines.box_tree import build_tree
-from stratascan.baselines.common import BaselineResult, neighbor_lists
 from stratascan.baselines.dbscan import peel
-from stratascan.baselines.far_ranks import farthest_distances, nearest_summary
-from stratascan.settings import Count, Several, Share, as_doubles, checked
-from stratascan.threads import thread_count
+from stratascan.baselines.shared.box_tree import build_tree
+from stratascan.baselines.shared.common import BaselineResult, neighbor_lists
+from stratascan.baselines.shared.far_ranks import farthest_distances, nearest_summary
+from stratascan.core.arguments import Count, Several, Share, as_doubles, checked
+from stratascan.core.arrays import Floats
+from stratascan.core.threads import thread_count
 
 
 def rank_distances(X: Floats, rank: int, threads: int) -> Floats:

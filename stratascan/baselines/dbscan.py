@@ -7,8 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import check_array
 
-from stratascan.arrays import BACKGROUND, Bools, Floats, Ints
-from stratascan.baselines.box_tree import (
+from stratascan.baselines.shared.box_tree import (
     BoxTree,
     Tags,
     build_tree,
@@ -18,7 +17,7 @@ from stratascan.baselines.box_tree import (
     new_walk,
     tag_ranges,
 )
-from stratascan.baselines.common import (
+from stratascan.baselines.shared.common import (
     BaselineResult,
     Profile,
     core_distances,
@@ -27,10 +26,11 @@ from stratascan.baselines.common import (
     neighbor_lists,
     number_by_first_row,
 )
-from stratascan.errors import InputError
-from stratascan.jit import kernel
-from stratascan.settings import Count, Positive, Several, Share, as_doubles, checked
-from stratascan.threads import map_blocks, thread_count
+from stratascan.core.arguments import Count, Positive, Several, Share, as_doubles, checked
+from stratascan.core.arrays import BACKGROUND, Bools, Floats, Ints
+from stratascan.core.errors import InputError
+from stratascan.core.jit import kernel
+from stratascan.core.threads import map_blocks, thread_count
 
 _BLOCK = 4096
 

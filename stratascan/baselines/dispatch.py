@@ -5,16 +5,16 @@ from functools import partial
 from typing import Any, get_args
 
 from stratascan.baselines.amd_dbscan import amd_dbscan
-from stratascan.baselines.common import BaselineResult, Profile
 from stratascan.baselines.dbscan import tuned_dbscan
 from stratascan.baselines.hdbscan import hdbscan
 from stratascan.baselines.knn_dbscan import knn_dbscan
 from stratascan.baselines.leiden import knn_leiden
 from stratascan.baselines.optics import optics
+from stratascan.baselines.shared.common import BaselineResult, Profile
 from stratascan.baselines.snn_dbscan import snn_dbscan
 from stratascan.baselines.vdbscan import vdbscan
 from stratascan.baselines.xshift import xshift
-from stratascan.errors import InputError, suggestion
+from stratascan.core.errors import InputError, suggestion
 
 
 def dispatch_baseline(

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stratascan.arrays import Floats, Ints
-from stratascan.baselines.box_tree import (
+from stratascan.baselines.shared.box_tree import (
     BoxTree,
     Tags,
     build_tree,
@@ -15,12 +14,13 @@ from stratascan.baselines.box_tree import (
     new_walk,
     tag_ranges,
 )
-from stratascan.baselines.common import BaselineResult
-from stratascan.baselines.far_ranks import nearest_summary
-from stratascan.jit import kernel
-from stratascan.settings import Count, Share, as_doubles, checked
-from stratascan.threads import thread_count
-from stratascan.union_find import flatten
+from stratascan.baselines.shared.common import BaselineResult
+from stratascan.baselines.shared.far_ranks import nearest_summary
+from stratascan.core.arguments import Count, Share, as_doubles, checked
+from stratascan.core.arrays import Floats, Ints
+from stratascan.core.jit import kernel
+from stratascan.core.threads import thread_count
+from stratascan.core.union_find import flatten
 
 
 @kernel

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from stratascan.baselines.common import BaselineResult
-from stratascan.errors import InputError, import_extra
-from stratascan.settings import Count, as_doubles, checked
+from stratascan.baselines.shared.common import BaselineResult
+from stratascan.core.arguments import Count, as_doubles, checked
+from stratascan.core.errors import InputError, import_extra
 
 
 @checked

@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from stratascan.arrays import BACKGROUND, Floats, Ints
-from stratascan.baselines.common import (
+from stratascan.baselines.shared.common import (
     BaselineResult,
     Profile,
     is_low_dim,
     number_by_first_row,
 )
-from stratascan.baselines.spanning_tree import mutual_reachability_tree
-from stratascan.jit import kernel
-from stratascan.settings import Count, Several, as_doubles, checked
-from stratascan.union_find import find, union
+from stratascan.baselines.shared.spanning_tree import mutual_reachability_tree
+from stratascan.core.arguments import Count, Several, as_doubles, checked
+from stratascan.core.arrays import BACKGROUND, Floats, Ints
+from stratascan.core.jit import kernel
+from stratascan.core.union_find import find, union
 
 
 @kernel

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from stratascan.baselines.common import (
+from stratascan.baselines.shared.common import (
     BaselineResult,
     Profile,
     is_low_dim,
@@ -12,7 +12,7 @@ from stratascan.baselines.common import (
     listed_distances,
     neighbor_lists,
 )
-from stratascan.settings import Several, Share, as_doubles, checked
+from stratascan.core.arguments import Several, Share, as_doubles, checked
 
 
 @checked

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, triu
 
-from stratascan.baselines.common import BaselineResult, listed_distances, neighbor_lists
-from stratascan.errors import import_extra
-from stratascan.settings import Count, Positive, as_doubles, checked
+from stratascan.baselines.shared.common import BaselineResult, listed_distances, neighbor_lists
+from stratascan.core.arguments import Count, Positive, as_doubles, checked
+from stratascan.core.errors import import_extra
 
 
 @checked

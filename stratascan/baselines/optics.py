@@ -6,17 +6,17 @@ import numpy as np
 from pydantic import Field
 from sklearn.cluster import cluster_optics_xi
 
-from stratascan.arrays import BACKGROUND, Floats, Ints
-from stratascan.baselines.box_tree import BoxTree, build_tree, new_walk, within
-from stratascan.baselines.common import (
+from stratascan.baselines.shared.box_tree import BoxTree, build_tree, new_walk, within
+from stratascan.baselines.shared.common import (
     BaselineResult,
     Profile,
     core_distances,
     is_low_dim,
     neighbor_lists,
 )
-from stratascan.jit import kernel
-from stratascan.settings import Several, Share, as_doubles, checked
+from stratascan.core.arguments import Several, Share, as_doubles, checked
+from stratascan.core.arrays import BACKGROUND, Floats, Ints
+from stratascan.core.jit import kernel
 
 
 @kernel(inline="always")

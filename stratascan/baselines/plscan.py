@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from fast_plscan import PLSCAN
 
-from stratascan.arrays import BACKGROUND
-from stratascan.baselines.common import BaselineResult
-from stratascan.baselines.spanning_tree import mutual_reachability_tree
-from stratascan.settings import Several, as_doubles, checked
-from stratascan.threads import thread_count
+from stratascan.baselines.shared.common import BaselineResult
+from stratascan.baselines.shared.spanning_tree import mutual_reachability_tree
+from stratascan.core.arguments import Several, as_doubles, checked
+from stratascan.core.arrays import BACKGROUND
+from stratascan.core.threads import thread_count
 
 
 @checked

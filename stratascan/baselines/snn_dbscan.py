@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from stratascan.arrays import Ints
-from stratascan.baselines.common import BaselineResult, link_cores, neighbor_lists
-from stratascan.jit import kernel
-from stratascan.settings import Count, as_doubles, checked
+from stratascan.baselines.shared.common import BaselineResult, link_cores, neighbor_lists
+from stratascan.core.arguments import Count, as_doubles, checked
+from stratascan.core.arrays import Ints
+from stratascan.core.jit import kernel
 
 
 @kernel

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.signal import find_peaks, savgol_filter
 
-from stratascan.arrays import Floats
-from stratascan.baselines.common import (
+from stratascan.baselines.dbscan import peel
+from stratascan.baselines.shared.common import (
     BaselineResult,
     Profile,
     core_distances,
@@ -14,8 +14,8 @@ from stratascan.baselines.common import (
     knee,
     neighbor_lists,
 )
-from stratascan.baselines.dbscan import peel
-from stratascan.settings import Count, Several, Share, as_doubles, checked
+from stratascan.core.arguments import Count, Several, Share, as_doubles, checked
+from stratascan.core.arrays import Floats
 
 
 def step_radii(reach: Floats, prominence: float, limit: int) -> list[float]:

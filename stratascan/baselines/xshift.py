@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from sklearn.preprocessing import normalize
 
-from stratascan.arrays import Bools, Floats, Ints
-from stratascan.baselines.common import (
+from stratascan.baselines.shared.common import (
     BaselineResult,
     neighbor_lists,
     number_by_first_row,
 )
+from stratascan.core.arguments import Positive, Several, as_doubles, checked
+from stratascan.core.arrays import Bools, Floats, Ints
+from stratascan.core.union_find import flatten
 from stratascan.neighbors import NeighborIndex
-from stratascan.settings import Positive, Several, as_doubles, checked
-from stratascan.union_find import flatten
 
 _MODE_PARTNERS = 32
 _PROBES = sorted(np.arange(1, 20) / 20, key=lambda share: abs(share - 0.5))  # Likeliest dip first.

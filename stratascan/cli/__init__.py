@@ -9,7 +9,7 @@ from io import TextIOWrapper
 
 import typer
 
-from stratascan.errors import InputError
+from stratascan.core.errors import InputError
 
 # Command NAME is the function ``command`` of the module ``stratascan.cli.NAME``.
 COMMANDS = [

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from stratascan.cli import preparation_options as shared
-from stratascan.errors import InputError
+from stratascan.core.errors import InputError
 
 _SHOWN_CLUSTERS = 25
 _COLUMNS = {

@@ -8,8 +8,8 @@ def command() -> None:
     from stratascan.datasets import FAMILIES
     from stratascan.registry import METHODS
     from stratascan.runner.console import print_table
-    from stratascan.runner.document import Document
-    from stratascan.runner.protocol import read_protocol, shipped_protocols
+    from stratascan.runner.protocol.document import Document
+    from stratascan.runner.protocol.schema import read_protocol, shipped_protocols
 
     sections = {
         "Methods": {

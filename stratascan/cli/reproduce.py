@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from stratascan.errors import InputError, suggestion
+from stratascan.core.errors import InputError, suggestion
 
 
 def command(
@@ -25,7 +25,7 @@ def command(
     """Run the article's experiments, and set the results beside the published ones."""
     from stratascan.report.reproduction import EXPERIMENTS, check_folder, record, write_page
     from stratascan.runner.console import warn_of_problems
-    from stratascan.runner.protocol import shipped_protocols
+    from stratascan.runner.protocol.schema import shipped_protocols
     from stratascan.runner.results import load_run
     from stratascan.runner.run import Options, Runner
 

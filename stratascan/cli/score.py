@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from stratascan.errors import InputError
+from stratascan.core.errors import InputError
 
 _CONVENTIONS = {
     "count": "unlabelled rows are background, and count against precision (--unlabelled count)",
@@ -62,7 +62,7 @@ def _score_run(folder: Path, as_json: bool) -> None:
 def _score_files(
     truth: str, labels: str, unlabelled: str, background: list[str] | None
 ) -> dict[str, Any]:
-    from stratascan.arrays import BACKGROUND
+    from stratascan.core.arrays import BACKGROUND
     from stratascan.datasets import read_label_pair
     from stratascan.scoring import score
 

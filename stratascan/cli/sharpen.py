@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from stratascan.cli import preparation_options as shared
-from stratascan.errors import InputError
+from stratascan.core.errors import InputError
 
 
 def command(

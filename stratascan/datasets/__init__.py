@@ -1,17 +1,17 @@
 """Synthetic families and file readers, each imported on first use."""
 
-from stratascan.lazy import lazy_names
+from stratascan.core.lazy import lazy_names
 
 _HOMES = {
-    "FAMILIES": "synthetic",
-    "MAIN_PANEL": "synthetic",
-    "make_dataset": "synthetic",
-    "Case": "cases",
-    "load_case": "cases",
-    "Labels": "labels",
-    "read_label_pair": "labels",
-    "read_labels": "labels",
-    "read_table": "readers",
+    "FAMILIES": "datasets.synthetic",
+    "MAIN_PANEL": "datasets.synthetic",
+    "make_dataset": "datasets.synthetic",
+    "Case": "datasets.cases",
+    "load_case": "datasets.cases",
+    "Labels": "io.labels",
+    "read_label_pair": "io.labels",
+    "read_labels": "io.labels",
+    "read_table": "io.readers",
 }
 __all__ = list(_HOMES)
 __getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -8,18 +8,18 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from stratascan.arrays import Floats, Ints
-from stratascan.datasets.labels import encode_labels
-from stratascan.datasets.preparation import (
+from stratascan.analysis.preparation.plan import (
     Choices,
     Cofactor,
     Scale,
     complete_rows,
     plan_preparation,
 )
-from stratascan.datasets.readers import read_table
-from stratascan.datasets.table import ColumnKey, find_columns, origin
-from stratascan.errors import InputError
+from stratascan.core.arrays import Floats, Ints
+from stratascan.core.errors import InputError
+from stratascan.io.labels import encode_labels
+from stratascan.io.readers import read_table
+from stratascan.io.table import ColumnKey, find_columns, origin
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.random import Generator, SeedSequence, default_rng
 from numpy.typing import ArrayLike
 
-from stratascan.arrays import BACKGROUND, Array, Floats, Ints
-from stratascan.errors import InputError, suggestion
+from stratascan.core.arrays import BACKGROUND, Array, Floats, Ints
+from stratascan.core.errors import InputError, suggestion
 
 Dataset = tuple[Floats, Ints]
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from stratascan.arrays import Floats, Ints
-from stratascan.jit import kernel
+from stratascan.core.arrays import Floats, Ints
+from stratascan.core.jit import kernel
 from stratascan.neighbors.centres import (
     CELL,
     Centres,

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stratascan.arrays import Floats, Ints
-from stratascan.jit import kernel
+from stratascan.core.arrays import Floats, Ints
+from stratascan.core.jit import kernel
+from stratascan.core.threads import map_blocks
 from stratascan.neighbors.ordering import group_by, sort_by
 from stratascan.neighbors.scan import aligned, group_at, pack, run_end, variable
 from stratascan.neighbors.simd import (
@@ -19,7 +20,6 @@ from stratascan.neighbors.simd import (
     measure,
     within,
 )
-from stratascan.threads import map_blocks
 
 CELL = 192  # Mean points in a cell.
 _RIVALS = 128  # Centres around its own that a point may move to.

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from stratascan.arrays import Bools, Floats, Ints
-from stratascan.jit import kernel
+from stratascan.core.arrays import Bools, Floats, Ints
+from stratascan.core.jit import kernel
+from stratascan.core.threads import map_blocks
 from stratascan.neighbors.ordering import BLOCK, sort_by
-from stratascan.threads import map_blocks
 
 _EDGE = 2.0**55  # Coordinates stop here, so that squared distances cannot overflow float32.
 _GRAIN = 2.0**-8  # Adding this rounds to multiples of 2^-60, whose squares cannot underflow.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stratascan.errors import InputError
+from stratascan.core.errors import InputError
 from stratascan.neighbors.graph import KNNGraph
 from stratascan.neighbors.index import NeighborIndex
 

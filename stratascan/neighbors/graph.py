@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stratascan.arrays import Floats, Ints
-from stratascan.errors import InputError
-from stratascan.jit import kernel
-from stratascan.threads import map_blocks
+from stratascan.core.arrays import Floats, Ints
+from stratascan.core.errors import InputError
+from stratascan.core.jit import kernel
+from stratascan.core.threads import map_blocks
 
 
 @dataclass(frozen=True, eq=False)

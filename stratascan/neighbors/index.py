@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import psutil
 
-from stratascan.arrays import Floats
-from stratascan.errors import InputError, suggestion
+from stratascan.core.arrays import Floats
+from stratascan.core.errors import InputError, suggestion
+from stratascan.core.threads import thread_count
+from stratascan.core.validation import as_points
 from stratascan.neighbors.cells import Cells, build_cells
 from stratascan.neighbors.coordinates import Frame, sort_copies
 from stratascan.neighbors.graph import KNNGraph, expand_to_rows, recall_of
@@ -18,8 +20,6 @@ from stratascan.neighbors.libraries import LIBRARY_BACKENDS, HNSWConfig, Library
 from stratascan.neighbors.ordering import gather, sort_by, spread_over
 from stratascan.neighbors.scan import Queries, Tiles, pack
 from stratascan.neighbors.tree import Tree, build_tree
-from stratascan.threads import thread_count
-from stratascan.validation import as_points
 
 BACKENDS = ("auto", "exact", "cells", *LIBRARY_BACKENDS)
 _QUERY_VALUES = 1 << 24  # Coordinates and neighbours of outside rows that are held at once.

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from stratascan.arrays import Floats, Ints
-from stratascan.errors import InputError
+from stratascan.core.arrays import Floats, Ints
+from stratascan.core.errors import InputError
 from stratascan.neighbors.graph import KNNGraph
 
 LIBRARY_BACKENDS = ("kd_tree", "ball_tree", "brute", "faiss_flat", "faiss_hnsw")

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from stratascan.arrays import Array, Ints
-from stratascan.threads import map_blocks
+from stratascan.core.arrays import Array, Ints
+from stratascan.core.threads import map_blocks
 
 BLOCK = 65536
 

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stratascan.arrays import Array, Floats, Ints
-from stratascan.jit import kernel
+from stratascan.core.arrays import Array, Floats, Ints
+from stratascan.core.jit import kernel
+from stratascan.core.threads import map_blocks
 from stratascan.neighbors.graph import KNNGraph
 from stratascan.neighbors.simd import GROUP, LANES, SLOTS, insert, lowest_bit, measure, within
-from stratascan.threads import map_blocks
 
 _CHUNK = 64  # Queries whose hits on a tile are inserted together.
 _VACANT = np.array([0x7F800000_FFFFFFFF]).view(np.float64)[0]  # Infinitely far, and point -1.

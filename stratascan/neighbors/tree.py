@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stratascan.arrays import Floats, Ints
-from stratascan.jit import kernel
+from stratascan.core.arrays import Floats, Ints
+from stratascan.core.jit import kernel
+from stratascan.core.threads import map_blocks
 from stratascan.neighbors.graph import KNNGraph
 from stratascan.neighbors.ordering import BLOCK
 from stratascan.neighbors.scan import Batch, Queries, Tiles, scan, search_batches, variable
 from stratascan.neighbors.simd import LANES
-from stratascan.threads import map_blocks
 
 _SAMPLE = 32  # Points that choose a node's axis.
 _SLACK = np.float32(1 - 1e-5)  # Rounding must not hide a point on the face of a box.

@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from stratascan.arrays import BACKGROUND, Floats, Ints
+from stratascan.core.arrays import BACKGROUND, Floats, Ints
+from stratascan.core.text import counted
 from stratascan.report.comparison import Comparison, Row
 from stratascan.report.figures import wrapped
 from stratascan.runner.results import Run
-from stratascan.text import counted
 
 _DRAWN = 4000  # Of target points, and as many again of the background.
 _TARGETS = np.delete(colormaps["tab10"](range(10)), 7, axis=0)  # Grey means unassigned.

@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from matplotlib.figure import Figure
 
-from stratascan.errors import InputError
-from stratascan.files import atomic_path
+from stratascan.core.errors import InputError
+from stratascan.core.files import atomic_path
 from stratascan.report import figures, published
 from stratascan.report.comparison import MEASURES, QUALITY, Comparison, Row
-from stratascan.report.page import figure_style
 from stratascan.report.pictures import draw_labels, pictured_cells
 from stratascan.report.run_report import write_text
+from stratascan.report.shared.pictures import figure_style
 from stratascan.runner.results import Run
 
 _KEPT = ["case", "n", "seed", "method", "told", "status", *MEASURES, "timeout", "error"]

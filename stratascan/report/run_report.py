@@ -6,14 +6,15 @@ import matplotlib
 import pyarrow as pa
 from matplotlib.figure import Figure
 
-from stratascan.errors import InputError, suggestion
-from stratascan.files import atomic_path
+from stratascan.core.errors import InputError, suggestion
+from stratascan.core.files import atomic_path
+from stratascan.io.spreadsheet import write_csv
 from stratascan.report import figures, tables
 from stratascan.report.comparison import Comparison
 from stratascan.report.formats import Table
-from stratascan.report.page import embed_figure, figure_style, render_page
 from stratascan.report.pictures import draw_labels, pictured_cells
-from stratascan.report.spreadsheet import write_csv
+from stratascan.report.shared.page import render_page
+from stratascan.report.shared.pictures import embed_figure, figure_style
 from stratascan.runner.results import Run
 
 MOST_PICTURES = 12

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from stratascan.runner.protocol import Limits
+from stratascan.runner.protocol.schema import Limits
 
 Status = Literal["ok", "timeout", "memory_limit", "error", "skipped", "pending"]
 OVER_LIMIT = ("timeout", "memory_limit")

@@ -11,8 +11,8 @@ from typing import Any
 
 import psutil
 
-from stratascan.runner.plan import Plan
-from stratascan.runner.processes import MIB
+from stratascan.runner.execution.processes import MIB
+from stratascan.runner.protocol.plan import Plan
 
 
 def provenance(plan: Plan) -> dict[str, Any]:

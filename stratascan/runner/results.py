@@ -12,10 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stratascan.arrays import Floats, Ints
-from stratascan.errors import InputError
+from stratascan.core.arrays import Floats, Ints
+from stratascan.core.errors import InputError
 from stratascan.runner.cells import Cell, Record, Status, score_both_ways
-from stratascan.runner.dispatch import Ceilings
+from stratascan.runner.execution.dispatch import Ceilings
 from stratascan.runner.store import TABLES, Store
 from stratascan.scoring import Scores, TargetScore
 

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stratascan.errors import InputError
+from stratascan.core.errors import InputError
 from stratascan.runner.cells import Cell, Job, Record
 from stratascan.runner.console import Progress
-from stratascan.runner.dispatch import Ceilings, Executor, Room, dispatch
-from stratascan.runner.plan import Plan, plan_protocol
-from stratascan.runner.protocol import find_protocol
+from stratascan.runner.execution.dispatch import Ceilings, Executor, Room, dispatch
+from stratascan.runner.protocol.grid import case_digest
+from stratascan.runner.protocol.plan import Plan, plan_protocol
+from stratascan.runner.protocol.schema import find_protocol
 from stratascan.runner.provenance import provenance
 from stratascan.runner.store import Store
-from stratascan.runner.variants import case_digest
 
 if TYPE_CHECKING:
     from stratascan.runner.results import Run
@@ -130,12 +130,12 @@ class Runner:
 
     def _executor(self, todo: list[Cell]) -> Executor:
         if self.options.scheduler and todo:
-            from stratascan.runner.cluster import DaskExecutor
+            from stratascan.runner.execution.dask import DaskExecutor
 
             return DaskExecutor(self.options.scheduler, todo, self.options.jobs, self.options.wait)
-        from stratascan.runner.local import LocalExecutor
-        from stratascan.runner.processes import available_memory_mib
-        from stratascan.threads import thread_count
+        from stratascan.core.threads import thread_count
+        from stratascan.runner.execution.local import LocalExecutor
+        from stratascan.runner.execution.processes import available_memory_mib
 
         room = Room(thread_count(None), available_memory_mib())
         if not all(room.holds([cell]) for cell in todo):

@@ -13,9 +13,9 @@ import numpy as np
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
-from stratascan.arrays import Ints
-from stratascan.errors import InputError
-from stratascan.files import atomic_path
+from stratascan.core.arrays import Ints
+from stratascan.core.errors import InputError
+from stratascan.core.files import atomic_path
 from stratascan.runner.cells import Cell, Outcome, Record
 
 FORMAT_VERSION = 1

@@ -5,7 +5,7 @@ scikit-learn's versions start from the labels, and its AMI takes minutes on mill
 
 import numpy as np
 
-from stratascan.arrays import Array
+from stratascan.core.arrays import Array
 
 
 def pair_count(sizes: Array) -> int:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stratascan.arrays import BACKGROUND, Array, Floats, Ints
+from stratascan.core.arrays import BACKGROUND, Array, Floats, Ints
 
 _DENSE_LIMIT = 4_000_000  # Targets times clusters up to which matching uses a full matrix.
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stratascan.arrays import BACKGROUND, Array, Ints
-from stratascan.errors import InputError
+from stratascan.core.arrays import BACKGROUND, Array, Ints
+from stratascan.core.errors import InputError
 from stratascan.scoring.agreement import adjusted_information, adjusted_rand, pair_count
 from stratascan.scoring.overlap import Overlap, best_matching, overlap
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from stratascan.arrays import Floats, Ints
-from stratascan.jit import kernel
+from stratascan.core.arrays import Floats, Ints
+from stratascan.core.jit import kernel
+from stratascan.core.threads import map_blocks
 from stratascan.neighbors import NeighborIndex
 from stratascan.neighbors.ordering import members_of
-from stratascan.threads import map_blocks
 
 _BLOCK = 2048
 _REFERENCES = 16_384  # Shared among the clusters, within the two bounds below.

@@ -7,16 +7,16 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import FiniteFloat, NonNegativeInt
 
-from stratascan.arrays import BACKGROUND, Floats, Ints
-from stratascan.errors import InputError, suggestion
-from stratascan.settings import Count, Share, as_doubles, checked
+from stratascan.core.arguments import Count, Share, as_doubles, checked
+from stratascan.core.arrays import BACKGROUND, Floats, Ints
+from stratascan.core.errors import InputError, suggestion
+from stratascan.core.threads import thread_count
 from stratascan.sharpening.scores import (
     capped_stranger_ranks,
     medoid_ratios,
     silhouettes,
     stranger_ranks,
 )
-from stratascan.threads import thread_count
 
 METHODS = ("silhouette", "medoid", "neighbor")
 EXACT_UP_TO = 50_000

@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
-from stratascan.arrays import Bools, Floats, Ints
+from stratascan.core.arrays import Bools, Floats, Ints
 from stratascan.scoring.agreement import adjusted_rand
 from stratascan.spade.partition import Run, cut, group_means, nearest_centres
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stratascan.arrays import Floats
+from stratascan.core.arrays import Floats
 from stratascan.sharpening.scores import silhouettes
 from stratascan.spade.consensus import consensus_tree
 from stratascan.spade.edges import GAP_LEVEL, gap_p_values, holm

@@ -9,12 +9,12 @@ from scipy.stats import spearmanr
 from sklearn.base import BaseEstimator
 from sklearn.neighbors import NearestNeighbors
 
-from stratascan.arrays import Floats, Ints
+from stratascan.article.shells import log_distances, median_dimension
 from stratascan.baselines.snn_dbscan import shared_neighbors
-from stratascan.density.shells import log_distances, median_dimension
-from stratascan.errors import InputError
+from stratascan.core.arguments import Count, Positive, checked
+from stratascan.core.arrays import Floats, Ints
+from stratascan.core.errors import InputError
 from stratascan.neighbors import NeighborIndex
-from stratascan.settings import Count, Positive, checked
 
 _LOG_RANGE = 300.0
 _AUDITED_POINTS = 256

@@ -6,8 +6,8 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from stratascan.arrays import Floats
-from stratascan.errors import import_extra
+from stratascan.core.arrays import Floats
+from stratascan.core.errors import import_extra
 from stratascan.spade.edges import GAP_LEVEL
 
 _NODE, _EDGE = "#9ecae1", "#777777"

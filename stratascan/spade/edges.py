@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.stats import binom
 
-from stratascan.arrays import Floats, Ints
+from stratascan.core.arrays import Floats, Ints
 from stratascan.neighbors.ordering import members_of
 from stratascan.spade.consensus import edge_support
 from stratascan.spade.partition import group_means

@@ -11,9 +11,11 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from stratascan import transforms
-from stratascan.arrays import Floats, Ints
-from stratascan.errors import InputError
-from stratascan.settings import Count, Positive, Several, Share, checked
+from stratascan.core.arguments import Count, Positive, Several, Share, checked
+from stratascan.core.arrays import Floats, Ints
+from stratascan.core.errors import InputError
+from stratascan.core.threads import thread_count
+from stratascan.core.validation import as_points
 from stratascan.sharpening.scores import silhouettes
 from stratascan.spade.consensus import consensus_tree, form_panel, vote
 from stratascan.spade.count import choose_count
@@ -21,8 +23,6 @@ from stratascan.spade.density import density_step
 from stratascan.spade.edges import edge_tests
 from stratascan.spade.partition import Run, fit_run, group_means
 from stratascan.spade.result import SPADEResult, describe_tree, feature_indices
-from stratascan.threads import thread_count
-from stratascan.validation import as_points
 
 _SAMPLED_PER_CLUSTER = 5
 _MICRO_PER_CLUSTER, _FEWEST_MICRO = 10, 100

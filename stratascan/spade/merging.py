@@ -7,8 +7,8 @@ ever more cheaply.
 
 import numpy as np
 
-from stratascan.arrays import Floats, Ints
-from stratascan.jit import kernel
+from stratascan.core.arrays import Floats, Ints
+from stratascan.core.jit import kernel
 
 
 @kernel(fastmath={"reassoc", "contract"})

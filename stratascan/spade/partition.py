@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from stratascan.arrays import Floats, Ints
+from stratascan.core.arrays import Floats, Ints
+from stratascan.core.threads import map_blocks, serial_libraries
+from stratascan.core.union_find import flatten
 from stratascan.spade.merging import merge_order
-from stratascan.threads import map_blocks, serial_libraries
-from stratascan.union_find import flatten
 
 _LLOYD_STEPS = 5
 _BULK_SHARE = 0.02  # Of the mean cluster size.

@@ -7,8 +7,8 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from stratascan.arrays import Floats, Ints
-from stratascan.errors import InputError, suggestion
+from stratascan.core.arrays import Floats, Ints
+from stratascan.core.errors import InputError, suggestion
 from stratascan.neighbors.ordering import members_of
 from stratascan.spade import drawing
 

@@ -6,8 +6,8 @@ from sklearn import cluster
 from sklearn.utils.estimator_checks import check_estimator
 
 from stratascan.baselines import DBSCAN, dispatch_baseline
+from stratascan.core.errors import InputError
 from stratascan.datasets import make_dataset
-from stratascan.errors import InputError
 
 
 def assert_equals_scikit_learn(X, sample_weight=None, **settings):

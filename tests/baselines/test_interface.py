@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from stratascan.baselines import dispatch_baseline
-from stratascan.errors import InputError
+from stratascan.core.errors import InputError
 from stratascan.registry import METHODS, build_method
 
 COMPARATORS = [

@@ -11,10 +11,10 @@ from sklearn.metrics import adjusted_rand_score
 
 from stratascan.baselines import dispatch_baseline, run_dpc_knn_2016
 from stratascan.baselines.amd_dbscan import rank_distances
-from stratascan.baselines.common import knee, number_by_first_row
 from stratascan.baselines.dpc_knn import choose_centres
 from stratascan.baselines.plscan import plscan
-from stratascan.baselines.spanning_tree import mutual_reachability_tree
+from stratascan.baselines.shared.common import knee, number_by_first_row
+from stratascan.baselines.shared.spanning_tree import mutual_reachability_tree
 from stratascan.baselines.vdbscan import step_radii
 from stratascan.baselines.xshift import merge_overlapping
 from stratascan.datasets import make_dataset

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from stratascan.core.errors import InputError
 from stratascan.datasets import FAMILIES, make_dataset, synthetic
-from stratascan.errors import InputError
 
 CONTRAST = {"n": 10_000, "dimension": 8, "density_ratio": 64, "shape": "anisotropic"}
 

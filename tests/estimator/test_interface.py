@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from stratascan import StrataSCAN, build_knn_graph, score
+from stratascan.core.errors import InputError
 from stratascan.datasets import make_dataset
-from stratascan.errors import InputError
 
 X, y = make_dataset("multidensity_2d", n=6000, seed=1)
 NEW, NEW_TRUTH = make_dataset("multidensity_2d", n=2000, seed=2)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
 
-from stratascan.errors import InputError
+from stratascan.core.errors import InputError
 from stratascan.neighbors import BACKENDS, HNSWConfig, KNNGraph, NeighborIndex, build_knn_graph
 
 TUNED = ["exact", "cells"]

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from stratascan.cli import main
-from stratascan.runner import protocol
+from stratascan.runner.protocol import schema
 
 SCRIPT = "<script>document.body.remove()</script>"
 PROTOCOL = f"""
@@ -39,7 +39,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("reproduce")
     (folder / "small.yaml").write_text(PROTOCOL)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(protocol, "shipped_protocols", lambda: {"main-panel": folder / "small.yaml"})
+        patch.setattr(schema, "shipped_protocols", lambda: {"main-panel": folder / "small.yaml"})
         assert status("reproduce", "main-panel", "--runs", folder, "--out", folder / "results") == 0
     assert status("report", folder / "main-panel") == 0
     return folder

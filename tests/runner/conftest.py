@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 from stratascan.cli import main
-from stratascan.runner.plan import plan_protocol
-from stratascan.runner.processes import is_alive
+from stratascan.runner.execution.processes import is_alive
+from stratascan.runner.protocol.plan import plan_protocol
 
 
 @pytest.fixture(scope="session")

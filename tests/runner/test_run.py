@@ -9,8 +9,9 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 
-from stratascan.runner import store, supervisor
+from stratascan.runner import store
 from stratascan.runner.cells import Job
+from stratascan.runner.execution import supervisor
 from stratascan.runner.results import load_run
 
 FIXTURE = Path(__file__).parent / "fixtures" / "run-format-1"

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
 
-from stratascan.errors import InputError
+from stratascan.core.errors import InputError
 from stratascan.scoring import TargetScore, overlap, score
 
 A = [0, 0, 0, 0, 1, 1, 1, -1, -1, -1], [0, 0, 0, -1, 1, 1, 2, 1, -1, -1]

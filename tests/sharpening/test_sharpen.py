@@ -9,7 +9,7 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import silhouette_samples
 
 from stratascan import sharpen
-from stratascan.errors import InputError
+from stratascan.core.errors import InputError
 
 LINE, SIDES = np.array([[0], [1], [4], [6], [10]]), [0, 0, 0, 1, 1]
 X, LABELS = make_blobs(500, 4, centers=5, cluster_std=4, random_state=0)

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from stratascan import SPADE, BaseStep, score
-from stratascan.errors import InputError
+from stratascan.core.errors import InputError
 from stratascan.spade import KNNDensity
 
 X, Y = make_blobs(1500, centers=10 * np.eye(4), random_state=0)

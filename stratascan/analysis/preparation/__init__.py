@@ -1,0 +1,1 @@
+"""From tables to the array that is clustered: which columns, and how each is transformed."""

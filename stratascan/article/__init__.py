@@ -1,0 +1,15 @@
+"""The article's algorithm: Gamma strata, their cores, recovery from the background, and growth."""
+
+from stratascan.article.gamma_strata import GammaMDLConfig
+from stratascan.article.steps import (
+    OptimizationStrictCoreConfig,
+    OptimizationStrictCoreResult,
+    extract,
+)
+
+__all__ = [
+    "GammaMDLConfig",
+    "OptimizationStrictCoreConfig",
+    "OptimizationStrictCoreResult",
+    "extract",
+]

@@ -1,0 +1,220 @@
+"""Exact double-precision queries that neighbour lists cannot answer: by radius and by tag.
+
+The tree is scikit-learn's KD-tree, whose node ``i`` has children ``2i + 1`` and ``2i + 2``. Points
+are addressed by *slot*, their place in the tree's order. Distances here are squared.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.neighbors import KDTree
+
+from stratascan.core.arrays import Bools, Floats, Ints
+from stratascan.core.jit import kernel
+from stratascan.core.union_find import find, flatten, union
+
+_MAX_DEPTH = 64
+_MAX_LEAF = 128
+
+
+class BoxTree(NamedTuple):
+    rows: Ints  # slot -> input row
+    columns: Floats  # (axis, slot), so that a leaf is scanned with vector instructions
+    start: Ints  # node -> its first slot
+    stop: Ints
+    lower: Floats  # (node, axis): the corners of the bounding box
+    upper: Floats
+
+
+class Walk(NamedTuple):
+    """Scratch space of one thread: the nodes yet to visit, and the distances to one leaf."""
+
+    nodes: Ints
+    gaps: Floats
+    leaf: Floats
+
+
+def build_tree(X: Floats) -> BoxTree:
+    leaf_size = min(8 * X.shape[1], _MAX_LEAF // 2)  # Leaves hold up to twice this.
+    _, rows, nodes, (lower, upper) = KDTree(X, leaf_size).get_arrays()
+    arrays = rows, X[rows].T, nodes["idx_start"], nodes["idx_end"], lower, upper
+    return BoxTree(*(np.array(array, order="C") for array in arrays))
+
+
+@kernel
+def new_walk() -> Walk:
+    return Walk(np.empty(_MAX_DEPTH, np.int64), np.empty(_MAX_DEPTH), np.empty(_MAX_LEAF))
+
+
+@kernel(inline="always")
+def _is_leaf(tree: BoxTree, node: int) -> bool:
+    return 2 * node + 1 >= len(tree.start)
+
+
+@kernel(inline="always")
+def _begin(walk: Walk) -> int:
+    walk.nodes[0], walk.gaps[0] = 0, 0.0
+    return 1
+
+
+# Kernels that allocate nothing go without reference counting, which makes them cheap to call.
+@kernel(_nrt=False, forceinline=True)
+def _descend(tree: BoxTree, node: int, query: Floats, walk: Walk, top: int) -> int:
+    """Stack the node's children, the nearer on top, and return the new height."""
+    left, right = 2 * node + 1, 2 * node + 2
+    to_left = to_right = 0.0
+    for axis in range(len(query)):
+        x = query[axis]
+        to_left += max(tree.lower[left, axis] - x, x - tree.upper[left, axis], 0.0) ** 2
+        to_right += max(tree.lower[right, axis] - x, x - tree.upper[right, axis], 0.0) ** 2
+    swap = np.int64(to_left <= to_right)
+    walk.nodes[top + swap], walk.gaps[top + swap] = left, to_left
+    walk.nodes[top + 1 - swap], walk.gaps[top + 1 - swap] = right, to_right
+    return top + 2
+
+
+@kernel(_nrt=False, forceinline=True)
+def _scan(tree: BoxTree, node: int, query: Floats, walk: Walk) -> int:
+    """Fill ``walk.leaf`` with the distances to a leaf's points, and return their number."""
+    start, size = np.uint64(tree.start[node]), np.uint64(tree.stop[node] - tree.start[node])
+    for place in range(size):
+        walk.leaf[place] = 0.0
+    for axis in range(len(query)):
+        x = query[axis]
+        for place in range(size):  # Unsigned indices need no wrap-around, so this vectorises.
+            walk.leaf[place] += (tree.columns[axis, start + place] - x) ** 2
+    return tree.stop[node] - tree.start[node]
+
+
+@kernel(_nrt=False, forceinline=True)
+def _scan_next(
+    tree: BoxTree, query: Floats, limit: float, walk: Walk, top: int
+) -> tuple[int, int, int]:
+    """Scan the next leaf within ``limit``: the stack's new height, its first slot and its size."""
+    while top:
+        top -= 1
+        node = walk.nodes[top]
+        if walk.gaps[top] <= limit:
+            if _is_leaf(tree, node):
+                return top, tree.start[node], _scan(tree, node, query, walk)
+            top = _descend(tree, node, query, walk, top)
+    return 0, 0, 0
+
+
+@kernel(_nrt=False)
+def within(
+    tree: BoxTree, query: Floats, limit: float, walk: Walk, slots: Ints, distances: Floats
+) -> int:
+    """Write the slots within ``limit`` and their distances; return how many there are."""
+    found, top = 0, _begin(walk)
+    while top:
+        top, start, size = _scan_next(tree, query, limit, walk, top)
+        for place in range(size):
+            slots[found], distances[found] = start + place, walk.leaf[place]
+            found += walk.leaf[place] <= limit
+    return found
+
+
+@kernel(_nrt=False)
+def holds_weight(
+    tree: BoxTree, query: Floats, limit: float, walk: Walk, weights: Floats, needed: float
+) -> bool:
+    """Whether the slots within ``limit`` weigh at least ``needed``. Stops once they do."""
+    total, top = 0.0, _begin(walk)
+    while top and total < needed:
+        top, start, size = _scan_next(tree, query, limit, walk, top)
+        for place in range(size):
+            if walk.leaf[place] <= limit:
+                total += weights[start + place]
+    return total >= needed
+
+
+@kernel
+def tag_ranges(tree: BoxTree, tags: Ints) -> Ints:
+    """The least and the greatest tag in each node."""
+    ranges = np.empty((len(tree.start), 2), np.int64)
+    for node in range(len(tree.start) - 1, -1, -1):
+        if _is_leaf(tree, node):
+            low = high = tags[tree.start[node]]
+            for slot in range(tree.start[node], tree.stop[node]):
+                low, high = min(low, tags[slot]), max(high, tags[slot])
+        else:
+            low = min(ranges[2 * node + 1, 0], ranges[2 * node + 2, 0])
+            high = max(ranges[2 * node + 1, 1], ranges[2 * node + 2, 1])
+        ranges[node, 0], ranges[node, 1] = low, high
+    return ranges
+
+
+class Tags(NamedTuple):
+    """An integer for each slot, and a floor under the distances to it."""
+
+    values: Ints
+    ranges: Ints
+    floors: Floats
+
+
+@kernel(_nrt=False)
+def nearest_outside(
+    tree: BoxTree, query: Floats, limit: float, walk: Walk, tags: Tags, low: int, high: int
+) -> tuple[int, float]:
+    """The nearest slot within ``limit`` (-1 if none) whose tag is not in ``low..high``.
+
+    The lowest tag wins a tie.
+    """
+    best, best_tag, top = -1, np.iinfo(np.int64).max, _begin(walk)
+    while top:
+        top -= 1
+        node = walk.nodes[top]
+        least, greatest = tags.ranges[node, 0], tags.ranges[node, 1]
+        if (walk.gaps[top], least) >= (limit, best_tag) or (low <= least and greatest <= high):
+            continue
+        if not _is_leaf(tree, node):
+            top = _descend(tree, node, query, walk, top)
+            continue
+        for place in range(_scan(tree, node, query, walk)):
+            if walk.leaf[place] <= limit:
+                slot = tree.start[node] + place
+                distance, tag = max(walk.leaf[place], tags.floors[slot]), tags.values[slot]
+                if (distance, tag) < (limit, best_tag) and not low <= tag <= high:
+                    best, best_tag, limit = slot, tag, distance
+    return best, limit
+
+
+@kernel
+def components_within(tree: BoxTree, X: Floats, limit: float) -> Ints:
+    """For each slot, the lowest slot that it reaches in steps of at most ``limit``."""
+    parent = np.arange(len(X))
+    joined = np.zeros(len(tree.start), np.bool_)
+    walk = new_walk()
+    for slot in range(len(X)):
+        _join_within(tree, X[tree.rows[slot]], limit, walk, slot, parent, joined)
+    return flatten(parent)
+
+
+@kernel(_nrt=False)
+def _join_within(
+    tree: BoxTree, query: Floats, limit: float, walk: Walk, slot: int, parent: Ints, joined: Bools
+) -> None:
+    """Join ``slot`` to all within ``limit``. ``joined`` marks nodes known to lie in one set."""
+    top = _begin(walk)
+    while top:
+        top -= 1
+        node = walk.nodes[top]
+        if walk.gaps[top] > limit:
+            continue
+        start, left = tree.start[node], 2 * node + 1
+        if joined[node] and find(parent, start) == find(parent, slot):
+            continue
+        if not _is_leaf(tree, node):
+            if joined[left] and joined[left + 1]:
+                joined[node] = find(parent, start) == find(parent, tree.start[left + 1])
+            top = _descend(tree, node, query, walk, top)
+            continue
+        size = _scan(tree, node, query, walk)
+        for place in range(size):
+            if walk.leaf[place] <= limit:
+                union(parent, slot, start + place)
+        root, place = find(parent, start), 1
+        while not joined[node] and place < size and find(parent, start + place) == root:
+            place += 1
+        joined[node] |= place == size

@@ -1,0 +1,1 @@
+"""What every layer uses: array types, errors, files, kernels, threads and small algorithms."""

@@ -1,0 +1,40 @@
+"""Disjoint sets on a flat ``parent`` array that starts as ``arange(n)``.
+
+numba does not notice edits here in the cached kernels of other files: clear ``__pycache__``.
+"""
+
+from stratascan.core.arrays import Ints
+from stratascan.core.jit import kernel
+
+
+@kernel(inline="always")
+def find(parent: Ints, item: int) -> int:
+    """The root of the item's set."""
+    while parent[item] != item:
+        parent[item] = parent[parent[item]]
+        item = parent[item]
+    return item
+
+
+@kernel(inline="always")
+def union(parent: Ints, first: int, second: int) -> int:
+    """Join two sets and return the root, which is the lowest item of both."""
+    first, second = find(parent, first), find(parent, second)
+    root = min(first, second)
+    parent[first] = parent[second] = root
+    return root
+
+
+@kernel
+def flatten(parent: Ints) -> Ints:
+    """Point every item straight at its root, in place."""
+    for item in range(len(parent)):
+        parent[item] = find(parent, item)
+    return parent
+
+
+@kernel
+def join_pairs(parent: Ints, first: Ints, second: Ints) -> None:
+    """Join the sets of each pair of items."""
+    for pair in range(len(first)):
+        union(parent, first[pair], second[pair])

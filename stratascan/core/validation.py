@@ -1,0 +1,60 @@
+"""Checking the arrays and tables that users hand to an estimator."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_array, validate_data
+
+from stratascan.core.arrays import Floats
+from stratascan.core.errors import InputError
+
+
+def as_points(X: Any, estimator: Any = None, *, reset: bool = True) -> Floats:
+    """``X`` as a finite float32 or float64 matrix; an error names the column at fault.
+
+    With an estimator, its columns are recorded (``reset``) or compared with those of the fit.
+    """
+    names = getattr(X, "column_names", None) or getattr(X, "columns", None)
+    _refuse_dates(X)
+    options = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
+    try:
+        if estimator is None:
+            points = check_array(X, input_name="X", **options)
+        else:
+            points = validate_data(estimator, X, reset=reset, **options)
+    except ValueError:
+        _refuse_text(X, names)
+        raise
+    if not (np.isfinite(points.min()) and np.isfinite(points.max())):
+        faulty = ~np.isfinite(points)
+        column = int(faulty.any(axis=0).argmax())
+        rows = np.flatnonzero(faulty[:, column])
+        cause = "NaN" if np.isnan(points[rows[0], column]) else "infinity"
+        raise InputError(
+            f"Column {_name(column, names)} has {cause} in row {rows[0]} "
+            f"({len(rows):,} of its values are not finite). Drop or fill those rows."
+        )
+    return points
+
+
+def _name(column: int, names: Any) -> str:
+    return str(column) if names is None else repr(list(names)[column])
+
+
+def _refuse_dates(X: Any) -> None:
+    if hasattr(X, "select_dtypes"):
+        for name in X.select_dtypes(["datetime", "datetimetz", "timedelta"]).columns:
+            raise InputError(f"Column {name!r} holds dates or times. Convert it to numbers.")
+
+
+def _refuse_text(X: Any, names: Any) -> None:
+    cells = np.asarray(X)
+    if cells.ndim != 2 or cells.dtype.kind not in "OSU":
+        return
+    for column in range(cells.shape[1]):
+        try:
+            cells[:, column].astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"Column {_name(column, names)} is not numeric ({error}). Drop or encode it."
+            ) from None

@@ -1,1 +1,0 @@
-"""From neighbour distances to densities and their strata."""

@@ -1,0 +1,1 @@
+"""From the bytes of a file to a table, and back. One module for each format."""

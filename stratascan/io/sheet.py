@@ -1,0 +1,190 @@
+"""Finding the table in rows of text: below any title, above any footnote, without empty rows."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import takewhile, zip_longest
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stratascan.core.arrays import Bools
+from stratascan.core.errors import InputError
+from stratascan.io.limits import check_size
+from stratascan.io.numerals import is_number, is_word, typed_columns
+from stratascan.io.table import LABEL_NAMES, annotate, build_table, fold
+
+SAMPLE_ROWS = 1000
+_DATA_RUN = 5
+_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|mean|average):?")
+
+Rows = Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which of the first rows is the header, if any, and at which the data start."""
+
+    header: int | None
+    start: int
+    names: list[str]
+
+
+def find_layout(sample: Rows) -> Layout:
+    """Locate the header and the data in the first rows of a sheet."""
+    rows = {i: [cell.strip() for cell in row] for i, row in enumerate(sample) if _filled(row)}
+    if not rows:
+        raise InputError("it is empty.")
+    check_size(1, max(map(len, rows.values())))
+    later = list(rows.values())[len(rows) // 2 :][-50:]
+    numeric = [
+        index
+        for index, cells in enumerate(zip_longest(*later, fillvalue=""))
+        if sum(map(is_number, cells)) > sum(map(is_word, cells))
+    ]
+    header, start = _above_numbers(rows, numeric) if numeric else _above_text(rows)
+    names = [] if header is None else rows[header]
+    if names and names[0].startswith("#") and len(names[0]) > 1:  # as numpy.savetxt writes it
+        names = [names[0].lstrip("# "), *names[1:]]
+    return Layout(header, start, names)
+
+
+def text_columns(rows: Rows) -> list[pa.ChunkedArray]:
+    """Rows of any lengths as columns, padded with empty cells."""
+    return [pa.chunked_array([cells], pa.string()) for cells in zip_longest(*rows, fillvalue="")]
+
+
+def sheet_table(layout: Layout, columns: list[pa.ChunkedArray], mark: str | None) -> pa.Table:
+    """A typed table from the text below the header. ``mark`` is the likelier decimal mark."""
+    if not columns:
+        raise InputError("it has a header but no rows.")
+    names = layout.names or [f"x{place}" for place in range(1, len(columns) + 1)]
+    blank = pa.chunked_array([pa.repeat("", len(columns[0]))])
+    pairs = [
+        (name or "", blank if cells is None else pc.ascii_trim_whitespace(cells))
+        for name, cells in zip_longest(names, columns)
+    ]
+    pairs = [(name, cells) for name, cells in pairs if name or pc.any(_is_filled(cells)).as_py()]
+    names, columns = [name for name, _ in pairs], [cells for _, cells in pairs]
+    keep, notes = _data_rows(names, columns)
+    if not keep.all():
+        columns = [cells.filter(keep) for cells in columns]
+    if layout.header is None:
+        notes.append("No header was found: the columns are named x1, x2 and so on.")
+    elif layout.start > 1:
+        notes.append(
+            f"The header is row {layout.header + 1}; data start at row {layout.start + 1}."
+        )
+    return annotate(build_table(names, typed_columns(names, columns, mark)), notes=notes)
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _is_filled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.not_equal(cells, "")
+
+
+def _above_numbers(rows: dict[int, list[str]], numeric: list[int]) -> tuple[int | None, int]:
+    """The header is the fullest row of words above the first run of numbers."""
+    measures = {
+        i: [row[column] for column in numeric if column < len(row)] for i, row in rows.items()
+    }
+    later = list(rows.values())[len(rows) // 2 :]
+    width, fullest = max(map(len, later)), max(map(_filled, later))
+    candidates: list[int] = []
+    run = 0
+    for index, row in rows.items():
+        words, numbers = sum(map(is_word, measures[index])), sum(map(is_number, measures[index]))
+        if numbers and numbers >= words and (run or candidates or not words):
+            if (run := run + 1) == _DATA_RUN:
+                break
+        elif any(map(is_word, row)) and 2 * _filled(row) >= fullest + (len(numeric) > 1):
+            candidates.append(index)
+            run = 0
+    if not candidates:
+        first = next(index for index, cells in measures.items() if any(map(is_number, cells)))
+        return (first, first + 1) if _has_numbers_as_names(rows, first) else (None, first)
+
+    def likeness(index: int) -> tuple[bool, bool, int, int]:
+        row = rows[index]
+        names = {cell for cell in row if re.search(r"\w", cell) and cell[0] not in "[("}
+        # Full rows above a narrow table are settings; below a wide one's header, they are units.
+        place = index if width <= 2 else -index
+        return not re.match("#.", row[0]), _filled(row) <= width, len(names), place
+
+    best = rows[max(candidates, key=likeness)]
+    header = next(index for index in candidates if rows[index] == best)
+    start = header + 1
+    while start in rows and _is_subheading(measures[start]):
+        start += 1
+    return header, start
+
+
+def _is_subheading(measures: list[str]) -> bool:
+    """Whether the cells above the numbers give units, or are a ruled line."""
+    ruled = len(measures) > 1 and set("".join(measures)) == {"-"}
+    return ruled or (any(map(is_word, measures)) and not any(map(is_number, measures)))
+
+
+def _has_numbers_as_names(rows: dict[int, list[str]], first: int) -> bool:
+    """Whether a row holds years, wavelengths or the 0, 1, 2 that pandas writes, and not data."""
+    stub, *rest = rows[first]
+    if not (rest and all(cell.isdecimal() and len(cell) < 10 for cell in rest)):
+        return False
+    numbers = list(map(int, rest))
+    if stub == "" and numbers == list(range(len(rest))):
+        return True
+    others = [row for index, row in rows.items() if index > first]
+    stands_out = not any(all(map(str.isdecimal, row[1:])) for row in others)
+    counts = [stub, *rest] == list(map(str, range(len(rest) + 1)))
+    return stands_out and (
+        counts or (is_word(stub) and len(rest) > 1 and numbers == sorted(numbers))
+    )
+
+
+def _above_text(rows: dict[int, list[str]]) -> tuple[int | None, int]:
+    """In a sheet of labels, the header is a leading row whose cells never come again."""
+
+    def is_unique(index: int) -> bool:
+        return not any(
+            cell and cell == below
+            for other, row in rows.items()
+            if other > index
+            for cell, below in zip(rows[index], row, strict=False)
+        )
+
+    leading = list(takewhile(is_unique, list(rows)[:10]))
+    if not leading:
+        return None, min(rows)
+    named = {i: i for i in leading if set(map(fold, " ".join(rows[i]).split())) & {*LABEL_NAMES}}
+    header = max(leading, key=lambda i: (_filled(rows[i]), named.get(i, -1), i + 1 in rows))
+    return header, header + 1
+
+
+def _data_rows(names: list[str], columns: list[pa.ChunkedArray]) -> tuple[Bools, list[str]]:
+    """Which rows hold data, and a note on each kind that does not."""
+    filled = sum(np.asarray(_is_filled(cells)).astype(np.int32) for cells in columns)
+    filled = np.asarray(filled)
+    empty = filled == 0
+    if len(columns) == 1:  # A gap in a single column may be a missing label.
+        empty &= np.cumsum(filled[::-1])[::-1] == 0
+    repeated = np.asarray(reduce(pc.and_, map(pc.equal, columns, names))) & ~empty
+    remarks = (
+        np.asarray(pc.match_substring_regex(columns[0], "^(#|```)"))
+        & (filled == 1)
+        & (len(columns) > 1)
+    )
+    for row in np.flatnonzero(~empty & ~remarks)[:0:-1][:10] if len(columns) > 1 else ():
+        first = columns[0][row].as_py()
+        is_total = _TOTAL.fullmatch(first) and pc.sum(pc.equal(columns[0], first)).as_py() == 1
+        is_footnote = filled[row] == 1 and is_word(first) and (" " in first or ":" in first)
+        if not (is_total or (is_footnote and (empty[row - 1] or is_number(columns[0][0].as_py())))):
+            break
+        remarks[row] = True
+    kinds = {"empty rows": empty, "repeats of the header": repeated, "remarks or totals": remarks}
+    notes = [f"Skipped {kind}: {rows.sum():,}." for kind, rows in kinds.items() if rows.any()]
+    return ~(empty | repeated | remarks), notes

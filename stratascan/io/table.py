@@ -1,0 +1,129 @@
+"""What a table remembers of its file, and how its columns are named, found and read."""
+
+import json
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from stratascan.core.arrays import Floats
+from stratascan.core.errors import InputError, suggestion
+
+ColumnKey = str | int
+"""A column's name, or its position counted from 1."""
+
+LABEL_NAMES = (
+    "cluster", "label", "labels", "population", "populationid", "gate", "truth", "class",
+    "celltype", "clusterid", "subcluster", "target", "group", "leiden", "louvain",
+)  # fmt: skip
+_METADATA_KEY = b"stratascan"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Facts about a file that its columns do not hold. They travel in the schema's metadata."""
+
+    path: str = "the table"
+    notes: list[str] = field(default_factory=list)
+    """What the reader skipped or assumed."""
+    keywords: dict[str, str] = field(default_factory=dict)
+    """The keywords of an FCS file, in lower case and without ``$``."""
+    aliases: list[list[str]] = field(default_factory=list)
+    """For each column, its other names."""
+    matrix_columns: int = 0
+    """How many leading columns the file itself marks as its data matrix."""
+    label_names: list[str] = field(default_factory=list)
+    """The names of the codes 0, 1, ... in the column ``y``."""
+
+
+def origin(table: pa.Table) -> Origin:
+    return Origin(**json.loads((table.schema.metadata or {}).get(_METADATA_KEY, "{}")))
+
+
+def annotate(table: pa.Table, **facts: Any) -> pa.Table:
+    """The table with these fields of its `Origin` replaced."""
+    updated = asdict(replace(origin(table), **facts))
+    return table.replace_schema_metadata({_METADATA_KEY: json.dumps(updated)})
+
+
+def build_table(names: Sequence[str], columns: Sequence[Any], **facts: Any) -> pa.Table:
+    """A table whose names are all different: repeated and blank ones get their position."""
+    names = list(map(tidy_text, names))
+    aliases = facts.pop("aliases", [[] for _ in names])
+    unique = [name or f"column {place}" for place, name in enumerate(names, 1)]
+    while len(counts := Counter(unique)) < len(unique):
+        unique = [f"{n} ({place})" if counts[n] > 1 else n for place, n in enumerate(unique, 1)]
+    aliases = [[name, *others] for name, others in zip(names, aliases, strict=True)]
+    return annotate(pa.table(list(columns), names=unique), aliases=aliases, **facts)
+
+
+def tidy_text(text: str) -> str:
+    """Text with composed accents, single spaces and no control characters."""
+    return unicodedata.normalize(
+        "NFC", " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split())
+    )
+
+
+def fold(name: str) -> str:
+    """A name without its case, accents, spaces and joining marks."""
+    return re.sub(
+        r"[\s_./\u0300-\u036f]|-(?=\w)", "", unicodedata.normalize("NFKD", name.casefold())
+    )
+
+
+def matching_columns(table: pa.Table, keys: Iterable[ColumnKey]) -> list[list[int]]:
+    """For each key, the columns that it names most exactly: none, one or several."""
+    exact = {name: [index] for index, name in enumerate(table.column_names)}
+    folded: dict[str, list[int]] = {}
+    aliased: dict[str, list[int]] = {}
+    for index, name in enumerate(table.column_names):
+        folded.setdefault(fold(name), []).append(index)
+    for index, aliases in enumerate(origin(table).aliases):
+        for alias in set(map(fold, aliases)):
+            aliased.setdefault(alias, []).append(index)
+    return [
+        exact.get(name) or folded.get(fold(name)) or aliased.get(fold(name), [])
+        for name in map(str, keys)
+    ]
+
+
+def find_columns(table: pa.Table, keys: Sequence[ColumnKey]) -> list[int]:
+    """The index of the column that each key means; an unknown or ambiguous key is an error."""
+    indices = []
+    for key, found in zip(map(str, keys), matching_columns(table, keys), strict=True):
+        if not found and key.isdecimal() and 1 <= int(key) <= table.num_columns:
+            found = [int(key) - 1]
+        if len(found) != 1:
+            raise InputError(f"{origin(table).path}: {_explain_key(table, key, found)}")
+        indices.append(found[0])
+    return indices
+
+
+def _explain_key(table: pa.Table, key: str, found: list[int]) -> str:
+    names = table.column_names
+    if found:
+        choices = " or ".join(f"{names[index]!r} (position {index + 1})" for index in found)
+        return f"{key!r} could mean {choices}. Give the full name or the position."
+    aliases = [alias for aliases in origin(table).aliases for alias in aliases]
+    hint = suggestion(key, [*aliases, *names]) or f" Its columns are {listing(names)}."
+    return f"there is no column {key!r}.{hint}"
+
+
+def listing(names: Sequence[str], most: int = 30) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def is_numeric(column: pa.ChunkedArray) -> bool:
+    kind = column.type
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def as_floats(column: pa.ChunkedArray) -> Floats:
+    """A column as float64, with NaN for its missing values."""
+    return np.asarray(column.cast(pa.float64(), safe=False))

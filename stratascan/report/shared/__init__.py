@@ -1,0 +1,1 @@
+"""The page and picture helpers of both reports: a run's and an analysis's."""

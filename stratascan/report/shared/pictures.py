@@ -1,0 +1,35 @@
+"""The style of figures, and their embedding in a page."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+_STYLE: dict[Any, Any] = {
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "figure.constrained_layout.use": True,
+    "font.size": 9,
+    "legend.frameon": False,
+    "text.parse_math": False,  # A dollar sign in a user's name is not a formula.
+}
+
+
+@contextmanager
+def figure_style() -> Iterator[None]:
+    """Draw and save figures inside this block."""
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+def embed_figure(figure: Figure) -> str:
+    """The figure as a PNG data URI, for the ``src`` of an image."""
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=120, pil_kwargs={"compress_level": 3})
+    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()

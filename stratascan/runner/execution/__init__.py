@@ -1,0 +1,1 @@
+"""Running cells under limits, on this machine or through Dask."""

@@ -1,0 +1,1 @@
+"""From a protocol file to its checked cells and their cache keys."""

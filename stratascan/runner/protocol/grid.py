@@ -1,0 +1,191 @@
+"""Turning a protocol's entries into checked cases and methods, one for each point of a grid."""
+
+import hashlib
+import symtable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+from inspect import signature
+from itertools import product
+from math import prod
+from os.path import expanduser
+from pathlib import Path
+from pkgutil import resolve_name
+from shutil import which
+from typing import Any
+
+import numpy as np
+
+from stratascan import datasets
+from stratascan.core.errors import InputError, MissingExtraError, suggestion
+from stratascan.registry import METHODS, check_params, method_name, parameters
+from stratascan.runner.cells import Data, Recipe
+from stratascan.runner.protocol.schema import PREPARATION, CaseEntry, MethodEntry, as_list
+from stratascan.runner.protocol.sources import Sources, digest
+
+
+@dataclass(frozen=True)
+class CaseVariant:
+    entry: CaseEntry
+    name: str
+    data: Data
+    sizes: list[int | None]
+    unlabelled: str
+    skipped: str | None = None
+    load: Callable[[], Any] | None = None  # Reads and prepares a file again.
+
+
+@dataclass(frozen=True)
+class MethodVariant:
+    entry: MethodEntry
+    id: str
+    name: str
+    recipe: Recipe
+    code: str
+    skipped: str | None
+
+
+def grid_size(params: dict[str, Any]) -> int:
+    return prod(len(as_list(values)) or 1 for values in params.values())
+
+
+def _grid(params: dict[str, Any]) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """Each point of the grid: all its values, and those that tell it from the other points."""
+    axes = {name: as_list(values) for name, values in params.items()}
+    if empty := [name for name, values in axes.items() if not values]:
+        raise InputError(f"the list of {empty[0]!r} is empty. To pass an empty list, write [[]].")
+    for values in product(*axes.values()):
+        point = dict(zip(axes, values, strict=True))
+        yield point, {name: value for name, value in point.items() if len(axes[name]) > 1}
+
+
+def _label(name: str, varied: dict[str, Any]) -> str:
+    settings = ",".join(f"{key}={value}" for key, value in varied.items())
+    return f"{name}[{settings}]" if varied else name
+
+
+def case_variants(entry: CaseEntry, folders: list[Path], sources: Sources) -> Iterator[CaseVariant]:
+    """``folders`` are searched in turn for a case's file."""
+    if entry.family:
+        _check_family(entry.family, entry.params)
+    for params, varied in _grid(entry.params):
+        if entry.family:
+            data = Data(sources.of_families(), entry.family, params)
+            found = {"data": data, "sizes": _sizes(entry.family, entry.n, params)}
+        else:
+            found = _from_file(entry, folders)
+        for convention in entry.unlabelled:
+            both = {"unlabelled": convention} if len(entry.unlabelled) > 1 else {}
+            name = _label(entry.name, varied | both)
+            yield CaseVariant(entry, name, unlabelled=convention, **found)  # type: ignore[arg-type]
+
+
+def _check_family(family: str, params: dict[str, Any]) -> None:
+    """A small draw checks each value of each parameter, which is quicker than each grid point."""
+    if params.keys() & {"n", "seed", "family"}:
+        raise InputError("`family`, `n` and `seeds` go beside `params`, not under it.")
+    for name, values in params.items():
+        for value in as_list(values) if _takes_size(family) else ():
+            datasets.make_dataset(family, 10, **{name: value})
+
+
+def _sizes(family: str, sizes: list[int] | None, params: dict[str, Any]) -> list[int]:
+    from stratascan.datasets.synthetic import DEFAULT_SIZE, check_shape
+
+    if not _takes_size(family):
+        return [len(datasets.make_dataset(family, sizes[0] if sizes else None, **params)[1])]
+    sizes = sorted(sizes or [DEFAULT_SIZE])
+    check_shape(sizes[-1], int(params.get("dimension", 1)))
+    return sizes
+
+
+@cache
+def _takes_size(family: str) -> bool:
+    return family in datasets.FAMILIES and "n" in signature(datasets.FAMILIES[family]).parameters
+
+
+def _from_file(entry: CaseEntry, folders: list[Path]) -> dict[str, Any]:
+    paths = [folder / expanduser(entry.file or "") for folder in folders]  # noqa: PTH111
+    path = next((path for path in paths if path.exists()), None)
+    if path is None:
+        nearby = (file.name for path in paths for file in path.parent.glob("*.*"))
+        advice = entry.obtain.strip() or "Name its folder with --data-dir."
+        reason = f"{paths[0]} is absent.{suggestion(paths[0].name, nearby)} {advice}"
+        return {"data": Data(digest(entry.file)), "sizes": [None], "skipped": reason}
+    load = partial(datasets.load_case, path, **entry.model_dump(include=PREPARATION))
+    case = load()
+    if case.y is None:
+        raise InputError(f"name the column of {path.name} that holds the true labels, as `truth`.")
+    return {"data": Data(case_digest(case)), "sizes": [len(case.y)], "load": load}
+
+
+def case_digest(case: Any) -> str:
+    """Names the prepared numbers, so that moving or saving a file again reruns nothing."""
+    arrays = map(np.ascontiguousarray, (case.X, case.y))
+    return digest([(a.shape, a.dtype.str, hashlib.sha256(a.data).hexdigest()) for a in arrays])
+
+
+def method_variants(entry: MethodEntry, sources: Sources) -> Iterator[MethodVariant]:
+    method = entry.method and method_name(entry.method)
+    name = entry.id or method or (entry.estimator or "").rpartition(":")[2]
+    skipped, taken = None, None
+    if absent := [file for file in entry.uses if not (sources.folder / file).is_file()]:
+        raise InputError(f"there is no file {sources.folder / absent[0]}.")
+    if method:
+        try:
+            METHODS[method].require_extra()
+            taken = sources.parameters(METHODS[method].target)
+        except MissingExtraError as error:
+            skipped = str(error)
+    elif entry.estimator:
+        target = _check_estimator(entry.estimator, sources)
+        taken = target and parameters(target)
+    elif entry.command:
+        _check_command(entry.command, [*entry.params, entry.true_count_as], sources.folder)
+    sharpen = entry.sharpen.model_dump(exclude_none=True) if entry.sharpen else None
+    if sharpen and "method" in sharpen:
+        from stratascan.sharpening import threshold
+
+        sharpen["method"] = threshold.method_name(sharpen["method"])
+    shared = entry.model_dump(include={"estimator", "command", "format", "uses", "true_count_as"})
+    told = {entry.true_count_as: 1} if entry.true_count_as else {}
+    for params, varied in _grid(entry.params):
+        if taken is not None:
+            check_params(taken, params | told)
+        recipe = Recipe(method=method, params=params, sharpen=sharpen, **shared)
+        code = sources.of_recipe(recipe)
+        yield MethodVariant(entry, name, _label(name, varied), recipe, code, skipped)
+
+
+def _check_estimator(estimator: str, sources: Sources) -> Any:
+    """A library's class or function. The user's own code is only read: it runs in cells alone."""
+    module, _, name = estimator.rpartition(":")
+    if not module or not name.isidentifier():
+        raise InputError("write the estimator as 'package.module:Name' or 'file.py:name'.")
+    script = sources.script(module)
+    if script and not module.startswith("stratascan"):
+        if not script.is_file():
+            raise InputError(f"there is no file {script}.")
+        sources.of_module(module)  # Reports a syntax error.
+        text = script.read_text("utf-8-sig", "replace")
+        names = symtable.symtable(text, script.name, "exec").get_identifiers()
+        if name not in names and "import *" not in text and "__getattr__" not in names:
+            raise InputError(f"{script.name} defines no {name!r}.{suggestion(name, names)}")
+        return None
+    try:
+        library = resolve_name(f"{module}:")
+    except (ImportError, ValueError) as error:
+        raise InputError(f"cannot import {module!r}: {error}.") from None
+    if not callable(getattr(library, name, None)):
+        raise InputError(f"{module} has no estimator {name!r}.{suggestion(name, dir(library))}")
+    return getattr(library, name)
+
+
+def _check_command(command: list[str], params: list[str | None], folder: Path) -> None:
+    for name in filter(None, ["output", *params]):
+        if not any(f"{{{name}}}" in argument for argument in command):
+            raise InputError(f'the command must have "{{{name}}}" among its arguments.')
+    program = command[0]
+    located = folder / program if Path(program).name != program else program
+    if program != "{python}" and not which(located):
+        raise InputError(f"cannot find the program {program!r}. List each argument separately.")

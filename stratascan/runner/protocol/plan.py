@@ -1,0 +1,125 @@
+"""From a protocol file to its cells. Every mistake is found here, before anything runs."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from stratascan.core.errors import InputError, suggestion
+from stratascan.runner.cells import Cell
+from stratascan.runner.protocol.document import Document
+from stratascan.runner.protocol.grid import (
+    CaseVariant,
+    MethodVariant,
+    case_variants,
+    grid_size,
+    method_variants,
+)
+from stratascan.runner.protocol.schema import Protocol, read_protocol
+from stratascan.runner.protocol.sources import Sources, digest
+
+MAX_CELLS = 100_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    path: Path
+    protocol: Protocol
+    cases: list[CaseVariant]
+    methods: list[MethodVariant]
+    cells: list[Cell]
+
+    def select(self, methods: Collection[str] = (), cases: Collection[str] = ()) -> list[Cell]:
+        """The cells of the named methods and cases; no name means all of them."""
+        of_method = _chosen("method", methods, {m.name: m.id for m in self.methods})
+        of_case = _chosen("case", cases, {c.name: c.entry.name for c in self.cases})
+        cells = [cell for cell in self.cells if cell.method in of_method and cell.case in of_case]
+        if not cells:
+            raise InputError("The protocol runs none of these methods on any of these cases.")
+        return cells
+
+
+def plan_protocol(path: Path, data_dir: Path | None = None) -> Plan:
+    if data_dir and not data_dir.is_dir():
+        raise InputError(f"The data folder {data_dir} does not exist.")
+    document = Document(path)
+    protocol = read_protocol(document)
+    if (count := _most_cells(protocol)) > MAX_CELLS:
+        raise document.error((), f"{count:,} cells are too many; the limit is {MAX_CELLS:,}.")
+    sources = Sources(path.absolute().parent)
+    folders = [data_dir, path.parent] if data_dir else [path.parent, Path()]
+
+    methods: list[MethodVariant] = []
+    for position, method in enumerate(protocol.methods):
+        with document.at("methods", position):
+            methods += method_variants(method, sources)
+    ids = {method.name: method.id for method in methods}
+    cases: list[CaseVariant] = []
+    cells: list[Cell] = []
+    for position, entry in enumerate(protocol.cases):
+        with document.at("cases", position):
+            names = _chosen("method", entry.methods or (), ids)
+            for case in case_variants(entry, folders, sources):
+                cases.append(case)
+                for chosen in (method for method in methods if method.name in names):
+                    cells += _cells(protocol, case, chosen)
+
+    for name, count in Counter(method.name for method in methods).items():
+        if count > 1:
+            raise document.error(["methods"], f"{name!r} appears twice. Give each its own `id`.")
+    for row, count in Counter((c.case, c.n, c.seed, c.method) for c in cells).items():
+        if count > 1:
+            raise document.error(["cases"], f"{row[0]!r} appears twice. Give each its own `id`.")
+    return Plan(protocol.name or path.stem, path, protocol, cases, methods, cells)
+
+
+def _most_cells(protocol: Protocol) -> int:
+    """Counted before any grid is laid out, and before restrictions."""
+    inputs = sum(
+        grid_size(case.params)
+        * len(case.n or [None])
+        * len(case.seeds or protocol.seeds)
+        * len(case.unlabelled)
+        for case in protocol.cases
+    )
+    return inputs * sum(grid_size(method.params) for method in protocol.methods)
+
+
+def _chosen(kind: str, wanted: Collection[str], ids: dict[str, str]) -> Collection[str]:
+    """The names, among the keys of ``ids``, that are wanted by name or by their entry's id."""
+    if not wanted:
+        return ids
+    chosen = set()
+    for word in wanted:
+        folded = word.strip().casefold()
+        matches = {name for name in ids if folded in (name.casefold(), ids[name].casefold())}
+        if not matches:
+            known = list(dict.fromkeys(ids.values()))
+            hint = suggestion(word, known) or f" It has {', '.join(known[:20])}."
+            raise InputError(f"The protocol has no {kind} {word!r}.{hint}")
+        chosen |= matches
+    return chosen
+
+
+def _cells(protocol: Protocol, case: CaseVariant, method: MethodVariant) -> Iterator[Cell]:
+    limits = protocol.limits.overridden(case.entry.limits, method.entry.limits)
+    series = digest(vars(case.data), vars(method.recipe), method.code, vars(limits))
+    for n in case.sizes:
+        if n and method.entry.max_n and n > method.entry.max_n:
+            continue
+        for seed in case.entry.seeds or protocol.seeds:
+            yield Cell(
+                key=digest(series, n, seed),
+                series=series,
+                case=case.name,
+                n=n,
+                seed=seed,
+                method=method.name,
+                unlabelled=case.unlabelled,
+                data=case.data,
+                recipe=method.recipe,
+                code=method.code,
+                limits=limits,
+                skipped=case.skipped or method.skipped,
+            )

@@ -1,0 +1,173 @@
+"""The defaults between a table and the array that is clustered."""
+
+import numpy as np
+import pytest
+from scipy.stats import median_abs_deviation, spearmanr
+
+from stratascan import transforms
+from stratascan.analysis.preparation.plan import Choices, Column, plan_preparation
+from stratascan.core.errors import InputError
+from stratascan.datasets import load_case
+from stratascan.io.table import build_table
+
+ROWS = 500
+
+
+def noise(seed, spread=1.0):
+    return np.random.default_rng(seed).normal(0, spread, ROWS)
+
+
+def marker(seed, spread=30.0):
+    return noise(seed, spread) + np.random.default_rng(seed + 100).choice([0, 5000], ROWS)
+
+
+def table(columns, **keywords):
+    return build_table(list(columns), list(columns.values()), keywords=keywords)
+
+
+def plan(*tables, **choices):
+    return plan_preparation(tables, Choices(**choices))
+
+
+def cofactors(preparation):
+    return {column.name: column.cofactor for column in preparation.columns}
+
+
+def test_robust_scale_follows_its_definition():
+    X = np.column_stack([noise(0, 7), np.arange(ROWS) > 450])
+    scaled = transforms.robust_scale(X)
+    expected = (X[:, 0] - np.median(X[:, 0])) / median_abs_deviation(X[:, 0], scale="normal")
+    assert scaled[:, 0] == pytest.approx(expected, rel=1e-5)
+    assert np.array_equal(scaled[:, 1], X[:, 1])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: transforms.arcsinh([1.0], 0),
+        lambda: transforms.log([1.0, 0.0]),
+        lambda: transforms.compensate([[1.0, 2.0]], [[1, 1], [1, 1]]),
+    ],
+)
+def test_undefined_transforms_are_refused(call):
+    with pytest.raises(InputError):
+        call()
+
+
+@pytest.mark.parametrize("column", [Column("a", 5, False, 1, 2), Column("a", log=True)])
+def test_restore_inverts_transform(column):
+    assert column.restore(column.transform(np.array([0.5, 900]))) == pytest.approx([0.5, 900])
+
+
+def test_tables_lose_their_bookkeeping_columns():
+    columns = {
+        "": np.arange(ROWS) * 3,
+        "source_id": np.random.default_rng(0).integers(0, 10**9, ROWS),
+        "n": np.arange(ROWS)[::-1],
+        "name": ["a", "b"] * (ROWS // 2),
+        "class": np.arange(ROWS) % 3,
+        "flag": np.ones(ROWS),
+        "velocity": np.where(np.arange(ROWS) < 50, noise(3), np.nan),
+        "lipid": noise(1),
+        "counts": np.round(noise(2, 3)),
+    }
+    preparation = plan(table(columns))
+    assert preparation.columns == (Column("lipid"), Column("counts"))
+    assert list(preparation.left_out.values()) == [
+        *("row number", "identifier", "row number", "text", "label", "constant", "mostly missing")
+    ]
+
+
+def test_a_slip_among_numbers_is_an_error():
+    cells = ["1.5", "2.5", "3.O", "4.5"]
+    with pytest.raises(InputError, match=r"'a' has '3\.O' in data row 3"):
+        plan(table({"a": cells, "b": [1.0, 2.0, 5.0, 3.0]}))
+
+
+def test_a_swamping_unit_is_scaled_unless_refused():
+    data = table({"metres": noise(0, 5000), "ratio": noise(1, 0.01)})
+    preparation = plan(data)
+    assert preparation.transform(preparation.measure([data])).std(0) == pytest.approx(1, abs=0.15)
+    assert "'metres' would swamp" in preparation.notes[0]
+    assert plan(data, scale="none").columns == (Column("metres"), Column("ratio"))
+
+
+def test_flow_defaults():
+    columns = {"Time": np.arange(ROWS) / 9, "FSC-A": 9e4 + noise(0, 1e4), "Live/Dead": marker(1)}
+    data = table(columns | {"CD3": marker(2), "CD4": marker(3, 400)}, cyt="LSRII")
+    assert cofactors(plan(data)) == {"CD3": 150, "CD4": pytest.approx(1.96 * 400, rel=0.2)}
+    named = plan(data, columns=["fsc-a", "CD3"])
+    widths = np.ptp(named.transform(named.measure([data])), axis=0)
+    assert widths[0] == pytest.approx(widths[1], rel=0.5)
+
+
+def test_a_long_table_is_planned_from_a_sample_and_prepared_whole():
+    values = np.random.default_rng(0).normal(0, [1, 1000], (150_000, 2))
+    data = table({"a": values[:, 0], "b": values[:, 1]})
+    preparation = plan(data)
+    prepared = preparation.transform(preparation.measure([data]))
+    assert np.abs(prepared - values / [1, 1000]).max() < 0.1
+
+
+def test_mass_defaults():
+    counts = {name: abs(marker(seed)) for seed, name in enumerate(["Event_length", "DNA1", "CD3"])}
+    assert cofactors(plan(table(counts | {"CD4": abs(noise(5))}, cyt="x"))) == {"CD3": 5, "CD4": 5}
+
+
+@pytest.mark.parametrize("names", ["CD3,CD4", "1,2"])
+def test_spillover_is_undone(names):
+    dyes = np.column_stack([marker(0), marker(1)])
+    detected = dyes @ [[1, 0.3], [0.05, 1]]
+    data = table({"CD3": detected[:, 0], "CD4": detected[:, 1]}, spill=f"2,{names},1,0.3,0.05,1")
+    assert plan(data, columns=["CD4"]).measure([data])[:, 0] == pytest.approx(dyes[:, 1])
+    assert np.array_equal(plan(data, compensate=False).measure([data]), detected)
+
+
+def test_spillover_of_unknown_channels_is_refused():
+    with pytest.raises(InputError, match=r"'FL9'.*--no-compensate"):
+        plan(table({"CD3": marker(0), "CD4": marker(1)}, spill="2,CD3,FL9,1,0.3,0,1"))
+
+
+def test_transformed_markers_are_left_alone_and_not_pooled_with_raw_ones():
+    raw = {"CD3": marker(0), "CD4": marker(1)}
+    done = {name: np.arcsinh(values / 150) for name, values in raw.items()}
+    data = table(done, spill="2,CD3,CD4,1,0.3,0,1")
+    preparation = plan(data)
+    prepared = preparation.transform(preparation.measure([data]))
+    assert np.array_equal(prepared.T, list(done.values()))
+    with pytest.raises(InputError, match="markers are raw"):
+        preparation.measure([data, table(raw, cyt="x")])
+
+
+def test_pooling_matches_names_and_not_positions():
+    first = table({"a": noise(0), "b": noise(1), "only": noise(2)})
+    second = table({"B": noise(3), "A": noise(4)})
+    preparation = plan(first, second)
+    assert preparation.left_out == {"only": "not in every file"}
+    assert np.array_equal(preparation.measure([first, second])[ROWS:].T, [noise(4), noise(3)])
+
+
+def test_case_options(tmp_path):
+    (tmp_path / "a.csv").write_text("u,v,kind\n5,1,rare\n10,2,other\n,3,rare\n20,9,rare\n")
+    case = load_case(tmp_path / "a.csv", cofactor=5, truth="kind", background=["other"])
+    assert pytest.approx(np.arcsinh(np.array([[5, 1], [10, 2], [20, 9]]) / 5)) == case.X
+    assert (case.y.tolist(), case.label_names) == ([0, -1, 0], {0: "rare"})
+
+
+def test_nilsson_gives_its_thirteen_markers_unchanged(real_data):
+    case = load_case(real_data / "fcs/Nilsson_rare.fcs", cofactor="auto", scale="auto")
+    reference = load_case(real_data / "labelled/cytometry/nilsson_rare.npz")
+    assert np.array_equal(case.X, reference.X)
+
+
+def test_compensation_orders_events_as_flowsom_does(real_data):
+    reference = load_case(real_data / "labelled/cytometry/flowsom_68983.npz")
+    case = load_case(real_data / "fcs/flowsom_68983_fcs30_spill.fcs", columns=reference.columns)
+    for ours, theirs in zip(case.X.T, reference.X.T, strict=True):
+        assert spearmanr(ours, theirs).statistic > 0.99999
+
+
+def test_a_prepared_matrix_keeps_its_scatter_columns(tmp_path):
+    names = ["FSC.H", "SSC.H", "FL1.H", "FL2.H"]
+    np.savez(tmp_path / "a.npz", X=np.random.default_rng(0).normal(size=(50, 4)), columns=names)
+    assert list(load_case(tmp_path / "a.npz").columns) == names
