@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import logging
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -10,6 +11,7 @@ from io import TextIOWrapper
 import typer
 
 from stratascan.core.errors import InputError
+from stratascan.core.terminal import LogHandler, say
 
 # Command NAME is the function ``command`` of the module ``stratascan.cli.NAME``.
 COMMANDS = [
@@ -22,6 +24,8 @@ COMMANDS = [
     "score",
     "sharpen",
 ]
+
+_LOG_HANDLER = LogHandler(logging.WARNING)
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for _name in COMMANDS:
@@ -52,6 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # The libraries make a million lasting objects. Searching them for garbage costs a second.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    logging.getLogger("stratascan").addHandler(_LOG_HANDLER)
     try:
         app(arguments, prog_name="stratascan")
     except InputError as error:
@@ -61,5 +66,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _refuse(cause: str) -> None:
-    print(f"Error: {cause}", file=sys.stderr)
+    say(f"Error: {cause}")
     sys.exit(2)

@@ -59,7 +59,7 @@ def command(
     """Find and describe the populations in your own files."""
     from stratascan.analysis.pipeline import cluster_files
     from stratascan.analysis.settings import make_settings
-    from stratascan.runner.console import print_table
+    from stratascan.core.terminal import print_table
 
     options = shared.preparation_options(context.params) | {
         "files": files,

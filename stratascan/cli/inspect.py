@@ -32,7 +32,7 @@ def command(
     """Show a file's columns, and what `cluster` would do with them."""
     from stratascan.analysis.inspection import inspect_file
     from stratascan.analysis.settings import make_settings
-    from stratascan.runner.console import print_table
+    from stratascan.core.terminal import print_table
 
     found = inspect_file(
         make_settings({"files": [file], **shared.preparation_options(context.params)})

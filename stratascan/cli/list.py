@@ -5,9 +5,9 @@ def command() -> None:
     """List the methods, synthetic families and shipped protocols."""
     from inspect import getdoc
 
+    from stratascan.core.terminal import print_table
     from stratascan.datasets import FAMILIES
     from stratascan.registry import METHODS
-    from stratascan.runner.console import print_table
     from stratascan.runner.protocol.document import Document
     from stratascan.runner.protocol.schema import read_protocol, shipped_protocols
 

@@ -83,7 +83,8 @@ def _score_files(
 
 
 def _print_report(report: dict[str, Any]) -> None:
-    from stratascan.runner.console import SCORE_COLUMNS, print_table
+    from stratascan.core.terminal import print_table
+    from stratascan.runner.console import SCORE_COLUMNS
 
     print_table(report["targets"], _TARGET_COLUMNS)
     overall = SCORE_COLUMNS | {"n_clusters": ("Clusters", ","), "ari": ("ARI", ".3f")}

@@ -5,10 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any, get_args
 
-from rich import box, progress
-from rich.console import Console
-from rich.table import Table
+from rich import progress
 
+from stratascan.core.terminal import console, print_table, printable
 from stratascan.runner.cells import Cell, Record, Status
 
 Row = dict[str, Any]
@@ -26,10 +25,6 @@ SCORE_COLUMNS = {
 _COST_COLUMNS = {"seconds": ("Time\n(s)", ",.2f"), "peak_rss_mib": ("Peak\nMiB", ",.0f")}
 
 
-def _console(**options: Any) -> Console:
-    return Console(markup=False, highlight=False, emoji=False, **options)
-
-
 class Progress(progress.Progress):
     """A bar with the time remaining in a terminal, and a line for each cell in a log file."""
 
@@ -40,7 +35,7 @@ class Progress(progress.Progress):
             progress.TimeElapsedColumn(),
             progress.TextColumn("remaining"),
             progress.TimeRemainingColumn(),
-            console=_console(stderr=True, soft_wrap=True),
+            console=console(stderr=True, soft_wrap=True),
             transient=True,
             refresh_per_second=2,
             speed_estimate_period=24 * 3600,
@@ -53,25 +48,8 @@ class Progress(progress.Progress):
         task = self.tasks[0]
         if record and (record.status != "ok" or not self.console.is_terminal):
             took = f" in {record.seconds:.2f} s" if record.seconds else ""
-            self.console.print(f"[{task.completed:.0f}/{task.total}] {cell}: {record.status}{took}")
-
-
-def print_table(rows: list[Row], columns: dict[str, tuple[str, str]]) -> None:
-    """``columns`` maps a key to its heading and its format, which is empty for text.
-
-    A key that a row lacks is left blank, and a value of None is shown as a dash.
-    """
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
-    for heading, form in columns.values():
-        table.add_column(heading, justify="right" if form else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(_text(row, key, form) for key, (_, form) in columns.items()))
-    console = _console()
-    (console if console.is_terminal else _console(width=200)).print(table, "")
-
-
-def _text(row: Row, key: str, form: str) -> str:
-    return "" if key not in row else "-" if row[key] is None else format(row[key], form)
+            line = f"[{task.completed:.0f}/{task.total}] {cell}: {record.status}{took}"
+            self.console.print(printable(line))
 
 
 def print_results(run: Any) -> None:
