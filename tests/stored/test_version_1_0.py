@@ -1,0 +1,48 @@
+"""What users saved with version 1.0 still opens, and gives the labels that it gave then."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from stratascan import StrataSCAN, score
+from stratascan.cli import main
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    shutil.copytree(FIXTURES / "cluster-format-1", tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def run(command):
+    with pytest.raises(SystemExit) as stop:
+        main(command.split())
+    return stop.value.code
+
+
+def test_a_saved_estimator_predicts_as_it_did():
+    model = StrataSCAN.load(FIXTURES / "model-format-1/model.npz")
+    with np.load(FIXTURES / "model-format-1/predicted.npz") as then:
+        assert model.n_clusters_ == 3
+        assert model.predict(then["X"]).tolist() == then["labels"].tolist()
+        assert model.subclusters(then["X"]).tolist() == then["subclusters"].tolist()
+
+
+def test_the_model_of_a_result_labels_as_it_did(folder):
+    assert run("cluster new.fcs --model result/model.npz --out now") == 0
+    now, then = pd.read_parquet("now/labels.parquet"), pd.read_parquet("new-labels.parquet")
+    assert now[list(then)].equals(then)
+
+
+def test_the_settings_of_a_result_replay(folder):
+    assert run("cluster --settings result/settings.json --out again") == 0
+    now, then = pd.read_parquet("again/labels.parquet"), pd.read_parquet("result/labels.parquet")
+    assert now[["file", "row"]].equals(then[["file", "row"]])
+    assert score(then.cluster, now.cluster).target_f1 > 0.9
+    assert (folder / "again/b_clustered.fcs").exists()
