@@ -10,10 +10,20 @@ from stratascan.core.arrays import Array, Floats, Ints
 from stratascan.core.jit import kernel
 from stratascan.core.threads import map_blocks
 from stratascan.neighbors.graph import KNNGraph
-from stratascan.neighbors.simd import GROUP, LANES, SLOTS, insert, lowest_bit, measure, within
+from stratascan.neighbors.simd import (
+    BIAS,
+    GROUP,
+    LANES,
+    SLOTS,
+    from_bits,
+    insert,
+    lowest_bit,
+    measure,
+    within,
+)
 
 _CHUNK = 64  # Queries whose hits on a tile are inserted together.
-_VACANT = np.array([0x7F800000_FFFFFFFF]).view(np.float64)[0]  # Infinitely far, and point -1.
+_VACANT = np.int64(0x7F800000_FFFFFFFF + (BIAS << 32)).view(np.float64)  # Point -1, at infinity.
 
 # numba compiles a callee again for each literal or type of integer that it is passed.
 variable: Any = np.int64
@@ -46,7 +56,7 @@ class Batch(NamedTuple):
     selves: Ints
     k: int
     lists: Floats  # The nearest points so far, in the form that ``insert`` keeps.
-    halves: Floats  # The same memory as float32: odd columns are squared distances.
+    halves: Ints  # The same memory as int32: a point, its biased squared distance, the next point.
     limits: Floats  # The squared distance to beat.
     members: Ints  # 0, 1, 2, ...
     squares: Floats  # Scratch.
@@ -99,7 +109,7 @@ def search_batches(
             *queries.take(slice(start, stop)),
             k=int(k),
             lists=lists,
-            halves=lists.view(np.float32),
+            halves=lists.view(np.int32),
             limits=np.full(stop - start, np.inf, np.float32),
             members=np.arange(stop - start, dtype=np.uint32),
             squares=aligned((_CHUNK, LANES), np.float32),
@@ -107,18 +117,18 @@ def search_batches(
         )
         _scan_homes(tiles, batch)
         search(batch)
-        _unpack(batch, lists.view(np.int32), graph.indices[start:stop], graph.distances[start:stop])
+        _unpack(batch, graph.indices[start:stop], graph.distances[start:stop])
 
     map_blocks(work, graph.n_samples, size, threads)
     return graph
 
 
 @kernel
-def _unpack(batch: Batch, numbers: Ints, indices: Ints, distances: Floats) -> None:
+def _unpack(batch: Batch, indices: Ints, distances: Floats) -> None:
     for query in range(len(indices)):
         for slot in range(batch.k):
-            indices[query, slot] = numbers[query, 2 * slot]
-            distances[query, slot] = np.sqrt(batch.halves[query, 2 * slot + 1])
+            indices[query, slot] = batch.halves[query, 2 * slot]
+            distances[query, slot] = np.sqrt(from_bits(batch.halves[query, 2 * slot + 1] - BIAS))
 
 
 @kernel(inline="always")
@@ -164,7 +174,7 @@ def scan(tiles: Tiles, cell: int, batch: Batch, members: Ints, start: int, stop:
                 if base + lane != batch.selves[query]:
                     square = squares[np.uint64(row), np.uint64(lane)]
                     insert(batch.lists, query, square, base + lane)
-                    limits[query] = batch.halves[query, worst]
+                    limits[query] = from_bits(batch.halves[query, worst] - BIAS)
             base += LANES
 
 

@@ -1,6 +1,7 @@
 """The vector operations of the searches, written on portable LLVM vectors.
 
 LLVM lowers them to AVX-512, AVX2 or NEON. Arrays must be C-contiguous, and no bound is checked.
+numba does not promise to keep ``cgutils`` or its contexts, so pyproject.toml caps its version.
 """
 
 from typing import Any
@@ -12,6 +13,10 @@ from numba.core import cgutils
 LANES = 32  # Points in a tile.
 GROUP = 4  # Queries measured against a tile at once.
 SLOTS = 8  # Neighbours in one vector of a sorted list.
+
+# Added to the bits of a squared distance in a sorted list. Without it, an entry at distance 0 is
+# a denormal float64, which reads as 0 once a library built with -ffast-math has been loaded.
+BIAS = 1 << 20
 
 intrinsic: Any = extending.intrinsic  # Its type hints count the typing context as an argument.
 _I32, _I64, _F32, _F64 = ir.IntType(32), ir.IntType(64), ir.FloatType(), ir.DoubleType()
@@ -134,14 +139,15 @@ def least(_: Any, squares: Any, row: Any, count: Any) -> Any:
 def insert(_: Any, lists: Any, row: Any, square: Any, point: Any) -> Any:
     """Put a point into the sorted ``lists[row]``, whose last entry drops out, with no branch.
 
-    An entry holds the squared distance above the point's number. Read as a float64 it orders by
-    both, so entry i becomes ``min(entry[i], max(entry[i - 1], new))``.
+    An entry holds the squared distance's bits, plus ``BIAS``, above the point's number. Read as a
+    float64 it orders by both, so entry i becomes ``min(entry[i], max(entry[i - 1], new))``.
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         emit = _Emitter(context, builder, signature, values)
         entries, length = emit.row(0, emit.integer(1))
-        high = builder.shl(builder.zext(builder.bitcast(values[2], _I32), _I64), _I64(32))
+        bits = builder.add(builder.bitcast(values[2], _I32), _I32(BIAS))
+        high = builder.shl(builder.zext(bits, _I64), _I64(32))
         new = emit.splat(builder.bitcast(builder.or_(high, emit.integer(3)), _F64), SLOTS)
         previous = cgutils.alloca_once_value(builder, new)
         with cgutils.for_range_slice(builder, _I64(0), length, _I64(SLOTS)) as (offset, _):
