@@ -1,11 +1,17 @@
 """The one way kernels are compiled: lazily, cached on disk, and free of the interpreter lock."""
 
+import hashlib
 import logging
+import sys
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast, overload
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,13 +24,55 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     """``numba.njit`` with the project's settings; use as ``@kernel`` or ``@kernel(inline=...)``."""
 
     def compile_lazily(function: Function) -> Function:
-        settings = {"nogil": True, "error_model": "numpy", **options}
-        try:
-            return cast(Function, numba.njit(cache=True, **settings)(function))
-        except RuntimeError:  # No folder is writable: compile in every process instead.
-            return cast(Function, numba.njit(**settings)(function))
+        compiled = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
+        with suppress(RuntimeError):  # No folder is writable: compile in every process instead.
+            compiled._cache = _Cache(function)
+        return cast(Function, compiled)
 
     return compile_lazily if function is None else compile_lazily(function)
+
+
+class _Cache(FunctionCache):
+    """numba's cache, but a failure to read or write it only costs a compilation, and an edit to
+    a kernel also renews the kernels of other files that call it."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        files: Any = self._cache_file
+        files._source_stamp = files._source_stamp, _imported_kernels_digest(function.__module__)
+        self._index = Path(files._index_path)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # Unpickling a damaged file can raise anything.
+            self._discard()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except Exception:  # The index is written first, and may now point to older code.
+            self._discard()
+
+    def _discard(self) -> None:
+        with suppress(OSError):
+            self._index.unlink()
+
+
+@cache
+def _imported_kernels_digest(module: str) -> str:
+    """Covers the files whose kernels or intrinsics a module imports, directly or not."""
+    homes = {
+        value.__wrapped__.__module__
+        for value in vars(sys.modules[module]).values()
+        if type(value).__module__.startswith("numba.") and hasattr(value, "__wrapped__")
+    }
+    digest = hashlib.sha256()
+    for home in sorted(homes - {module}):
+        digest.update(Path(str(sys.modules[home].__file__)).read_bytes())
+        digest.update(_imported_kernels_digest(home).encode())
+    return digest.hexdigest()
 
 
 class _CompilationNotice(event.Listener):

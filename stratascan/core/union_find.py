@@ -1,7 +1,4 @@
-"""Disjoint sets on a flat ``parent`` array that starts as ``arange(n)``.
-
-numba does not notice edits here in the cached kernels of other files: clear ``__pycache__``.
-"""
+"""Disjoint sets on a flat ``parent`` array that starts as ``arange(n)``."""
 
 from stratascan.core.arrays import Ints
 from stratascan.core.jit import kernel
