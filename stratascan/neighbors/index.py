@@ -7,10 +7,10 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-import psutil
 
 from stratascan.core.arrays import Floats
 from stratascan.core.errors import InputError, suggestion
+from stratascan.core.memory import available_memory
 from stratascan.core.threads import thread_count
 from stratascan.core.validation import as_points
 from stratascan.neighbors.cells import Cells, build_cells
@@ -225,7 +225,7 @@ def _check_k(k: int, least: int, most: int, reason: str) -> None:
 def _require_memory(needed: int, what: str) -> None:
     if needed < 1 << 28:  # Asking the system takes longer than a small search.
         return
-    free = psutil.virtual_memory().available + psutil.swap_memory().free
+    free = available_memory(swap=True)
     if needed > free:
         raise InputError(
             f"{what} need about {needed / 2**30:,.1f} GiB of memory, but {free / 2**30:,.1f} GiB "

@@ -1,0 +1,68 @@
+"""How much memory this process may use, on the machine and in its container or batch job."""
+
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+import psutil
+
+
+class _Layout(NamedTuple):
+    """Where one version of Linux's control groups keeps its figures."""
+
+    mount: str
+    limit: str
+    usage: str
+    page_cache: tuple[str, str]  # Lines of memory.stat. The kernel frees this memory on demand.
+
+
+# By the controller that /proc/self/cgroup names: none in version 2, "memory" in version 1.
+_LAYOUTS = {
+    "": _Layout("/sys/fs/cgroup", "memory.max", "memory.current", ("active_file", "inactive_file")),
+    "memory": _Layout(
+        "/sys/fs/cgroup/memory",
+        "memory.limit_in_bytes",
+        "memory.usage_in_bytes",
+        ("total_active_file", "total_inactive_file"),
+    ),
+}
+
+
+class _Allowance(NamedTuple):
+    limit: int
+    free: int
+
+
+def memory_limit() -> int:
+    """The bytes of the machine's memory, or the control group's limit if that is lower."""
+    return min([psutil.virtual_memory().total, *(group.limit for group in _allowances())])
+
+
+def available_memory(*, swap: bool = False) -> int:
+    """The bytes that can still be allocated, on the machine and within the control group."""
+    machine = psutil.virtual_memory().available + (psutil.swap_memory().free if swap else 0)
+    return min([machine, *(group.free for group in _allowances())])
+
+
+def _allowances() -> Iterator[_Allowance]:
+    """One for each limited group around this process. Slurm limits a job above its steps."""
+    for line in _read(Path("/proc/self/cgroup")).splitlines():
+        _, controller, name = line.split(":", 2)
+        if layout := _LAYOUTS.get(controller):
+            own = PurePosixPath(name.lstrip("/"))
+            for folder in (Path(layout.mount, group) for group in (own, *own.parents)):
+                if (limit := _read(folder / layout.limit)).isdigit():
+                    yield _Allowance(int(limit), max(int(limit) - _used(folder, layout), 0))
+
+
+def _used(folder: Path, layout: _Layout) -> int:
+    counts = dict(line.split() for line in _read(folder / "memory.stat").splitlines())
+    page_cache = sum(int(counts.get(name, 0)) for name in layout.page_cache)
+    return int(_read(folder / layout.usage) or 0) - page_cache
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text().strip()
+    except OSError:  # Not Linux, or a group that the container hides.
+        return ""
