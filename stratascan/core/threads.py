@@ -3,15 +3,16 @@
 numba's own threading layers are avoided: none that ships everywhere is both fork- and thread-safe.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import cache
 from numbers import Integral
+from threading import Lock
 from typing import Any, TypeVar
 
 from joblib import cpu_count
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from stratascan.core.errors import InputError
 
@@ -39,11 +40,57 @@ def map_blocks(
         return list(pool.map(work, starts, stops))
 
 
-def serial_libraries() -> AbstractContextManager[Any]:
+@contextmanager
+def serial_libraries() -> Iterator[None]:
     """Hold BLAS and OpenMP to one thread, so that their sums do not depend on the machine."""
-    return _libraries().limit(limits=1)
+    with _libraries(process_wide=False).limit(limits=1), serial_blas:
+        yield
 
 
-@cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()  # Finding them takes longer than a small fit.
+class _SerialBlas:
+    """Holds to one thread a BLAS whose limit is the whole process's. The first Python thread to
+    enter sets the limit, and the last to leave lifts it.
+
+    Enter it also around scikit-learn's brute-force search, which sets and restores the limit
+    with no regard for other threads.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._holders = Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._holders == 0:
+                with _in_control():
+                    self._limit = _libraries(process_wide=True).limit(limits=1)
+            self._holders += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if self._holders == 0:
+                with _in_control():
+                    self._limit.restore_original_limits()
+
+
+serial_blas = _SerialBlas()
+
+
+@contextmanager
+def _in_control() -> Iterator[None]:
+    """threadpoolctl ignores every thread but the one that last took control of OpenBLAS."""
+    OpenBLASController.clear_controlling_thread(force=True)
+    yield
+    OpenBLASController.clear_controlling_thread()
+
+
+@cache  # Finding them takes longer than a small fit.
+def _libraries(*, process_wide: bool) -> ThreadpoolController:
+    loaded = ThreadpoolController()
+    chosen = [pool["filepath"] for pool in loaded.info() if _is_process_wide(pool) == process_wide]
+    return loaded.select(filepath=chosen)
+
+
+def _is_process_wide(pool: dict[str, Any]) -> bool:
+    """OpenMP, a BLAS that runs on it, and MKL keep a limit for each thread instead."""
+    return not {pool["internal_api"], pool.get("threading_layer")} & {"openmp", "mkl"}

@@ -8,6 +8,7 @@ import numpy as np
 
 from stratascan.core.arrays import Floats, Ints
 from stratascan.core.errors import InputError
+from stratascan.core.threads import serial_blas
 from stratascan.neighbors.graph import KNNGraph
 
 LIBRARY_BACKENDS = ("kd_tree", "ball_tree", "brute", "faiss_flat", "faiss_hnsw")
@@ -68,7 +69,8 @@ class LibrarySearch:
         if self.library is None:
             self.library = NearestNeighbors(algorithm=self.backend).fit(self.points[self.added])
         self.library.set_params(n_jobs=threads)
-        return self.library.kneighbors(queries, k, return_distance=False)
+        with serial_blas:
+            return self.library.kneighbors(queries, k, return_distance=False)
 
     def _ask_faiss(self, queries: Floats, k: int, threads: int) -> Ints:
         import faiss  # Only on request: on macOS its OpenMP can clash with scikit-learn's.

@@ -14,6 +14,7 @@ from stratascan.baselines.snn_dbscan import shared_neighbors
 from stratascan.core.arguments import Count, Positive, checked
 from stratascan.core.arrays import Floats, Ints
 from stratascan.core.errors import InputError
+from stratascan.core.threads import serial_blas
 from stratascan.neighbors import NeighborIndex
 
 _LOG_RANGE = 300.0
@@ -84,7 +85,8 @@ def _audit(points: Floats, distances: Floats) -> float:
     """On a few points, the rank correlation of the last neighbour's distance with the exact one."""
     audited = np.arange(0, len(points), len(points) // _AUDITED_POINTS + 1)
     search = NearestNeighbors(n_neighbors=distances.shape[1] + 1, algorithm="brute").fit(points)
-    exact, _ = search.kneighbors(points[audited])
+    with serial_blas:
+        exact, _ = search.kneighbors(points[audited])
     return float(spearmanr(exact[:, -1], distances[audited, -1]).statistic)
 
 
