@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import ConfigDict, Field, ValidationError, validate_call
 
 from stratascan.core.arrays import Floats
-from stratascan.core.errors import InputError, suggestion
+from stratascan.core.errors import InputError, first_fault
 from stratascan.core.validation import as_points
 
 Count = Annotated[int, Field(ge=1)]
@@ -31,18 +31,10 @@ def checked(function: Callable[Parameters, Result]) -> Callable[Parameters, Resu
         try:
             return validated(*args, **kwargs)
         except ValidationError as error:
-            faults = error.errors()
-            place = faults[0]["loc"][0]
-            known = list(signature(function).parameters)
-            name = known[place] if isinstance(place, int) and place < len(known) else str(place)
-            if faults[0]["type"] == "unexpected_keyword_argument":
-                hint = suggestion(name, known)
-                raise InputError(f"There is no setting {name!r}.{hint}") from None
-            rules = [fault["msg"] for fault in faults if fault["loc"][0] == place]
-            rule = ", or ".join(rule.removeprefix("Input should ") for rule in rules)
-            raise InputError(
-                f"{name}={faults[0]['input']!r} is not valid: it should {rule}."
-            ) from None
+            names = list(signature(function).parameters)
+            (key, *_), cause = first_fault(error, names)
+            name = names[key] if isinstance(key, int) and key < len(names) else key
+            raise InputError(f"{name}: {cause}") from None
 
     return call
 

@@ -60,7 +60,7 @@ def test_the_articles_settings_are_recorded(method, profile, expected):
     [
         ("hdbscn", "low_dim", {}, "Did you mean 'HDBSCAN'"),
         ("X-shift", "wide", {}, "profile must be"),
-        ("OPTICS", "auto", {"xi": 2}, "xi=2 is not valid: it should be less than 1"),
+        ("OPTICS", "auto", {"xi": 2}, "xi: should be less than 1, not 2"),
         ("OPTICS", "auto", {"radius": 2}, "no setting 'radius'"),
         ("DBSCAN", "auto", {"eps": 1, "eps_quantile": 0.5}, "only one of"),
     ],

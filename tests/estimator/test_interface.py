@@ -148,7 +148,7 @@ def test_a_bad_value_names_its_column(value, cause):
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
-        ({"sensitivity": 0}, "sensitivity=0 is not valid"),
+        ({"sensitivity": 0}, "sensitivity: should be greater than 0"),
         ({"extraction": "valley"}, "'valleys' or 'article'"),
         ({"ambient_dimension": 2}, "would ignore ambient_dimension"),
         ({"extraction": "article", "background": False}, "would ignore background"),
