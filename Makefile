@@ -7,7 +7,7 @@ VENV ?= .venv
 PY = $(VENV)/bin/python
 DATA = $(if $(DATA_DIR),--data-dir "$(DATA_DIR)")
 
-.PHONY: run test lint benchmark quality reproduce reproduce-full extras
+.PHONY: run test lint benchmark quality train reproduce reproduce-full extras
 
 run: $(VENV)/installed-core
 	$(PY) -m stratascan run quick $(ARGS)
@@ -25,6 +25,9 @@ benchmark: $(VENV)/installed-core
 
 quality: $(VENV)/installed-core
 	$(PY) benchmarks/quality.py $(DATA) $(ARGS)
+
+train: $(VENV)/installed-dev
+	$(PY) -m stratascan.valleys.training $(ARGS)
 
 reproduce: $(VENV)/installed-flowsom,leiden
 	$(PY) -m stratascan reproduce $(DATA) $(ARGS)
