@@ -7,6 +7,7 @@ import numpy as np
 
 from stratascan.core.arrays import Floats, Ints
 from stratascan.core.jit import kernel
+from stratascan.core.kmeans import refine_centres
 from stratascan.core.threads import map_blocks
 from stratascan.neighbors.ordering import group_by, sort_by
 from stratascan.neighbors.scan import aligned, group_at, pack, run_end, variable
@@ -37,14 +38,14 @@ class Centres(NamedTuple):
     def fit(cls, points: Floats, threads: int) -> "Centres":
         """Centres for ``points``, which come in a random order, so that a prefix is a sample."""
         count = isqrt(len(points) // CELL) + 1
-        regions = _k_means(points[: CELL * count], count, rounds=8)
-        order, bounds = group_by(_nearest_centres(regions, points, threads), count, threads)
+        regions = _fit_centres(points[: CELL * count], count, rounds=8)
+        order, bounds = group_by(_nearest_centres(points, regions, threads), count, threads)
         samples = [members for members in np.split(order, bounds[1:-1]) if len(members)]
 
         def divide(region: int, _: int) -> Floats:
             members = samples[region]
             sample = points.take(members[: len(members) // 2 + 1], axis=0)
-            return _k_means(sample, -(-len(members) // CELL), rounds=3)
+            return _fit_centres(sample, -(-len(members) // CELL), rounds=3)
 
         cells = map_blocks(divide, len(samples), 1, threads)
         firsts = np.cumsum([0, *map(len, cells)])
@@ -52,7 +53,7 @@ class Centres(NamedTuple):
 
     def locate(self, points: Floats, threads: int) -> Ints:
         """Each point's cell. Indexed points and queries take this one path, so equal rows meet."""
-        homes = _nearest_centres(self.regions, points, threads)
+        homes = _nearest_centres(points, self.regions, threads)
         order, bounds = group_by(homes, len(self.regions), threads)
         occupied = np.flatnonzero(np.diff(bounds))
 
@@ -60,7 +61,7 @@ class Centres(NamedTuple):
             region = occupied[place]
             members = order[bounds[region] : bounds[region + 1]]
             first, stop = self.firsts[region : region + 2]
-            found = _nearest_centres(self.cells[first:stop], points.take(members, axis=0), 1)
+            found = _nearest_centres(points.take(members, axis=0), self.cells[first:stop], 1)
             homes[members] = first + found
 
         map_blocks(within_region, len(occupied), 1, threads)
@@ -77,18 +78,16 @@ class Centres(NamedTuple):
         return homes
 
 
-def _k_means(points: Floats, count: int, rounds: int) -> Floats:
-    centres = points[:count].copy()
-    for _ in range(rounds):
-        _move_centres(points, _nearest_centres(centres, points, 1), centres)
-    return centres
+def _fit_centres(points: Floats, count: int, rounds: int) -> Floats:
+    return refine_centres(points, points[:count], rounds=rounds, assign=_nearest_centres)
 
 
 def pack_centres(centres: Floats) -> Floats:
     return pack(centres, np.array([0, len(centres)])).values
 
 
-def _nearest_centres(centres: Floats, points: Floats, threads: int) -> Ints:
+def _nearest_centres(points: Floats, centres: Floats, threads: int) -> Ints:
+    """By the scan's own arithmetic: with BLAS, a point's cell would depend on its batch."""
     tiles, homes = pack_centres(centres), np.empty(len(points), np.int32)
 
     def work(start: int, stop: int) -> None:
@@ -98,19 +97,6 @@ def _nearest_centres(centres: Floats, points: Floats, threads: int) -> Ints:
 
     map_blocks(work, len(points), 16384, threads)
     return homes
-
-
-@kernel
-def _move_centres(points: Floats, homes: Ints, centres: Floats) -> None:
-    sums, counts = np.zeros(centres.shape), np.zeros(len(centres))
-    for point in range(len(points)):
-        home = np.uint64(homes[point])
-        counts[home] += 1
-        for column in range(points.shape[1]):
-            sums[home, column] += points[point, column]
-    for centre in range(len(centres)):
-        for column in range(points.shape[1] if counts[centre] else 0):
-            centres[centre, column] = sums[centre, column] / counts[centre]
 
 
 @kernel

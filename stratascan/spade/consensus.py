@@ -9,8 +9,9 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
 from stratascan.core.arrays import Bools, Floats, Ints
+from stratascan.core.kmeans import group_means, nearest_centres
 from stratascan.scoring.agreement import adjusted_rand
-from stratascan.spade.partition import Run, cut, group_means, nearest_centres
+from stratascan.spade.partition import Run, cut
 
 _DROPPED_SHARE = 0.4
 

@@ -3,10 +3,11 @@
 import numpy as np
 
 from stratascan.core.arrays import Floats
+from stratascan.core.kmeans import group_means
 from stratascan.sharpening.scores import silhouettes
 from stratascan.spade.consensus import consensus_tree
 from stratascan.spade.edges import GAP_LEVEL, gap_p_values, holm
-from stratascan.spade.partition import Run, cut, group_means
+from stratascan.spade.partition import Run, cut
 
 _SCORED_POINTS = 5000
 

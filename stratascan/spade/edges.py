@@ -4,9 +4,9 @@ import numpy as np
 from scipy.stats import binom
 
 from stratascan.core.arrays import Floats, Ints
+from stratascan.core.kmeans import group_means
 from stratascan.neighbors.ordering import members_of
 from stratascan.spade.consensus import edge_support
-from stratascan.spade.partition import group_means
 
 GAP_LEVEL = 0.05
 _RESAMPLES = 100

@@ -14,6 +14,7 @@ from stratascan import transforms
 from stratascan.core.arguments import Count, Positive, Several, Share, checked
 from stratascan.core.arrays import Floats, Ints
 from stratascan.core.errors import InputError
+from stratascan.core.kmeans import group_means
 from stratascan.core.threads import thread_count
 from stratascan.core.validation import as_points
 from stratascan.sharpening.scores import silhouettes
@@ -21,7 +22,7 @@ from stratascan.spade.consensus import consensus_tree, form_panel, vote
 from stratascan.spade.count import choose_count
 from stratascan.spade.density import density_step
 from stratascan.spade.edges import edge_tests
-from stratascan.spade.partition import Run, fit_run, group_means
+from stratascan.spade.partition import Run, fit_run
 from stratascan.spade.result import SPADEResult, describe_tree, feature_indices
 
 _SAMPLED_PER_CLUSTER = 5

@@ -3,16 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from stratascan.core.arrays import Floats, Ints
-from stratascan.core.threads import map_blocks, serial_libraries
+from stratascan.core.kmeans import nearest_centres, refine_centres
 from stratascan.core.union_find import flatten
 from stratascan.spade.merging import merge_order
 
 _LLOYD_STEPS = 5
 _BULK_SHARE = 0.02  # Of the mean cluster size.
-_BLOCK = 256
 
 
 @dataclass(frozen=True)
@@ -45,27 +43,6 @@ def downsample(density: Floats, size: int, rng: np.random.Generator) -> Ints:
     return np.sort(np.argpartition(rng.random(len(density)) * density, size - 1)[:size])
 
 
-def nearest_centres(points: Floats, centres: Floats, threads: int) -> Ints:
-    """The index of each point's nearest centre. The points should lie around the origin."""
-    weights = np.vstack([-2 * centres.T, (centres**2).sum(axis=1)])
-
-    def assign(start: int, stop: int) -> Ints:
-        block = np.ones((stop - start, len(weights)))
-        block[:, :-1] = points[start:stop]
-        return (block @ weights).argmin(axis=1)
-
-    with serial_libraries():
-        return np.concatenate(map_blocks(assign, len(points), _BLOCK, threads))
-
-
-def group_means(points: Floats, groups: Ints, count: int) -> Floats:
-    """The mean of each of ``count`` groups; NaN for an empty one."""
-    rows = np.arange(len(points) + 1)
-    members = csr_array((np.ones(len(points)), groups, rows), shape=(len(points), count))
-    with np.errstate(invalid="ignore"):
-        return members.T @ points / np.bincount(groups, minlength=count)[:, None]
-
-
 def fit_run(
     points: Floats, density: Floats, size: int, n_micro: int, rng: np.random.Generator, threads: int
 ) -> Run:
@@ -73,10 +50,8 @@ def fit_run(
     rows = downsample(density, size, rng)
     sample = points[rows]
     seeds = np.unique(sample[rng.permutation(size)[: 2 * n_micro]], axis=0)
-    centres = rng.permutation(seeds)[:n_micro]
-    for _ in range(_LLOYD_STEPS):
-        means = group_means(sample, nearest_centres(sample, centres, threads), len(centres))
-        centres = means[~np.isnan(means[:, 0])]
+    seeds = rng.permutation(seeds)[:n_micro]
+    centres = refine_centres(sample, seeds, rounds=_LLOYD_STEPS, threads=threads)
     nearest = nearest_centres(points, centres, threads)
     used = np.bincount(nearest, minlength=len(centres)) > 0
     return Run(rows, centres[used], (used.cumsum(dtype=np.int32) - 1)[nearest])

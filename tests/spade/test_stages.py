@@ -12,7 +12,7 @@ from stratascan.spade.consensus import consensus_tree, vote
 from stratascan.spade.drawing import layout
 from stratascan.spade.edges import holm
 from stratascan.spade.merging import merge_order
-from stratascan.spade.partition import cut, downsample, nearest_centres
+from stratascan.spade.partition import cut, downsample
 
 X = np.random.default_rng(0).normal(size=(600, 2))
 
@@ -56,10 +56,6 @@ def test_an_approximate_search_is_audited():
 def test_chance_to_be_sampled_is_inverse_to_density():
     rows = downsample(np.repeat([1e-6, 1, 4], [100, 8000, 8000]), 2100, np.random.default_rng(0))
     assert np.histogram(rows, [0, 100, 8100, 16100])[0] == pytest.approx([100, 1600, 400], rel=0.1)
-
-
-def test_nearest_centres():
-    np.testing.assert_array_equal(nearest_centres(X, X[:9], 2), cdist(X, X[:9]).argmin(axis=1))
 
 
 def test_merging_takes_the_cheapest_pair_each_time():

@@ -1,0 +1,91 @@
+"""The one k-means: Lloyd's algorithm with sample weights, the same on any number of threads."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from stratascan.core.arrays import Floats, Ints
+from stratascan.core.jit import kernel
+from stratascan.core.threads import map_blocks, serial_libraries
+
+_ROWS_PER_TASK = 256
+
+
+def nearest_centres(points: Floats, centres: Floats, threads: int = 1) -> Ints:
+    """The index of each point's nearest centre."""
+    origin = centres.mean(axis=0, dtype=np.float64)  # Far from it, the products would cancel.
+    moved = centres - origin
+    coefficients = np.vstack([-2 * moved.T, (moved**2).sum(axis=1)])
+
+    def assign(start: int, stop: int) -> Ints:
+        block = np.ones((stop - start, len(coefficients)))
+        np.subtract(points[start:stop], origin, out=block[:, :-1])
+        return (block @ coefficients).argmin(axis=1)
+
+    with serial_libraries():
+        return np.concatenate(map_blocks(assign, len(points), _ROWS_PER_TASK, threads))
+
+
+def k_means(
+    points: Floats,
+    count: int,
+    weights: Floats | None = None,
+    *,
+    rounds: int = 50,
+    seed: int = 0,
+    threads: int = 1,
+) -> Floats:
+    """``count`` centres, seeded by k-means++. ``nearest_centres`` turns them into labels.
+
+    Centres coincide if there are fewer distinct points, so a label may go unused.
+    """
+    from sklearn.cluster import kmeans_plusplus  # Slow to import, and the search never needs it.
+
+    centred = points - points.mean(axis=0, dtype=np.float64)
+    with serial_libraries():
+        _, seeds = kmeans_plusplus(centred, count, sample_weight=weights, random_state=seed)
+        return refine_centres(points, points[seeds], weights, rounds=rounds, threads=threads)
+
+
+def refine_centres(
+    points: Floats,
+    centres: Floats,
+    weights: Floats | None = None,
+    *,
+    rounds: int,
+    threads: int = 1,
+    assign: Callable[[Floats, Floats, int], Ints] = nearest_centres,
+) -> Floats:
+    """The centres after at most ``rounds`` of Lloyd's steps. One with no points stays put."""
+    centres = centres.copy()
+    for _ in range(rounds):
+        if not _move_centres(points, weights, assign(points, centres, threads), centres):
+            break
+    return centres
+
+
+def group_means(points: Floats, groups: Ints, count: int) -> Floats:
+    """The mean of each of ``count`` groups; NaN for an empty one."""
+    means = np.full((count, points.shape[1]), np.nan)
+    _move_centres(points, None, groups, means)
+    return means
+
+
+@kernel
+def _move_centres(points: Floats, weights: Floats | None, groups: Ints, centres: Floats) -> bool:
+    """Move each centre to the mean of its group, and tell whether any has moved."""
+    sums, totals = np.zeros(centres.shape), np.zeros(len(centres))
+    for point in range(len(points)):
+        group = np.uint64(groups[point])
+        weight = 1.0 if weights is None else weights[point]
+        totals[group] += weight
+        for column in range(points.shape[1]):
+            sums[group, column] += weight * points[point, column]
+    moved = False
+    for centre in range(len(centres)):
+        if totals[centre] > 0:
+            for column in range(points.shape[1]):
+                before = centres[centre, column]
+                centres[centre, column] = sums[centre, column] / totals[centre]
+                moved |= centres[centre, column] != before
+    return moved
