@@ -38,17 +38,8 @@ def _baseline(target: str, summary: str, extra: tuple[str, str] | None = None) -
 
 _STRATASCAN = "stratascan.estimator:StrataSCAN"
 
-METHODS = {
-    "StrataSCAN": Method(_STRATASCAN, "The default: groups parted by density valleys"),
-    "StrataSCAN-fine": Method(
-        "stratascan.estimator:fine_labels", "The default's subclusters: compact parts of its groups"
-    ),
-    "StrataSCAN-article": Method(_STRATASCAN, "The article's algorithm", {"extraction": "article"}),
-    "StrataSCAN-article-single-layer": Method(
-        _STRATASCAN,
-        "The article's ablation: one signal stratum",
-        {"extraction": "article", "optimization_config": {"signal_strata": "single_layer"}},
-    ),
+# Functions of baselines/ that take X and return a BaselineResult.
+COMPARATORS = {
     "DBSCAN": _baseline("dbscan:tuned_dbscan", "One radius, read off the core distances"),
     "HDBSCAN": _baseline("hdbscan:hdbscan", "The most stable clusters over all radii"),
     "OPTICS": _baseline("optics:optics", "Steep valleys of the reachability plot"),
@@ -61,6 +52,20 @@ METHODS = {
     "DPC-kNN": _baseline("dpc_knn:run_dpc_knn_2016", "Density peaks with automatic centres"),
     "PLSCAN": _baseline("plscan:plscan", "The most persistent leaves of HDBSCAN's hierarchy"),
     "FlowSOM": _baseline("flowsom:flowsom", "A self-organising map", ("flowsom", "flowsom")),
+}
+
+METHODS = {
+    "StrataSCAN": Method(_STRATASCAN, "The default: groups parted by density valleys"),
+    "StrataSCAN-fine": Method(
+        "stratascan.estimator:fine_labels", "The default's subclusters: compact parts of its groups"
+    ),
+    "StrataSCAN-article": Method(_STRATASCAN, "The article's algorithm", {"extraction": "article"}),
+    "StrataSCAN-article-single-layer": Method(
+        _STRATASCAN,
+        "The article's ablation: one signal stratum",
+        {"extraction": "article", "optimization_config": {"signal_strata": "single_layer"}},
+    ),
+    **COMPARATORS,
     "SPADE": Method("stratascan.spade.estimator:SPADE", "A tree of clusters of a thinned sample"),
 }
 

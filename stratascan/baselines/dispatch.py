@@ -1,20 +1,12 @@
-"""The article's comparators by name."""
+"""Running a comparator by its name in the registry."""
 
-from collections.abc import Callable
-from functools import partial
+from inspect import signature
+from pkgutil import resolve_name
 from typing import Any, get_args
 
-from stratascan.baselines.amd_dbscan import amd_dbscan
-from stratascan.baselines.dbscan import tuned_dbscan
-from stratascan.baselines.hdbscan import hdbscan
-from stratascan.baselines.knn_dbscan import knn_dbscan
-from stratascan.baselines.leiden import knn_leiden
-from stratascan.baselines.optics import optics
 from stratascan.baselines.shared.common import BaselineResult, Profile
-from stratascan.baselines.snn_dbscan import snn_dbscan
-from stratascan.baselines.vdbscan import vdbscan
-from stratascan.baselines.xshift import xshift
 from stratascan.core.errors import InputError, suggestion
+from stratascan.registry import COMPARATORS
 
 
 def dispatch_baseline(
@@ -22,23 +14,41 @@ def dispatch_baseline(
 ) -> BaselineResult:
     """Run a comparator with the article's settings, or with those given as keywords.
 
-    ``profile`` chooses between the article's two sets of settings, ``"low_dim"`` and
-    ``"high_dim"``; ``"auto"`` takes the first for one or two columns. Only Leiden uses ``seed``.
+    Parameters
+    ----------
+    method
+        A name from docs/methods.md, such as ``"HDBSCAN"``.
+    X
+        The rows to cluster, of shape (n_samples, n_features).
+    profile
+        Which of the article's two sets of settings to use, ``"low_dim"`` or ``"high_dim"``.
+        ``"auto"`` takes the first for one or two columns.
+    seed
+        For kNN+Leiden and FlowSOM. The others have no random part.
+    **settings
+        The method's own settings, which override the profile's.
+
+    Returns
+    -------
+    BaselineResult
+        The labels, and the settings that were used.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> X, _ = make_blobs(300, centers=[[0, 0], [20, 0]], random_state=0)
+    >>> result = dispatch_baseline("HDBSCAN", X, min_cluster_size=50)
+    >>> set(result.labels.tolist())
+    {0, 1}
+    >>> result.metadata
+    {'min_samples': 5, 'min_cluster_size': 50}
     """
     if profile not in get_args(Profile):
         raise InputError(f"profile must be 'low_dim', 'high_dim' or 'auto', not {profile!r}.")
-    comparators: dict[str, Callable[..., BaselineResult]] = {
-        "DBSCAN": partial(tuned_dbscan, profile=profile),
-        "HDBSCAN": partial(hdbscan, profile=profile),
-        "OPTICS": partial(optics, profile=profile),
-        "SNN-DBSCAN": snn_dbscan,
-        "VDBSCAN-2007": partial(vdbscan, profile=profile),
-        "AMD-DBSCAN": amd_dbscan,
-        "kNN-DBSCAN": partial(knn_dbscan, profile=profile),
-        "kNN+Leiden": partial(knn_leiden, seed=seed),
-        "X-shift": xshift,
-    }
-    if method not in comparators:
-        hint = suggestion(method, comparators) or f" Choose from {', '.join(comparators)}."
+    if method not in COMPARATORS:
+        hint = suggestion(method, COMPARATORS) or f" Choose from {', '.join(COMPARATORS)}."
         raise InputError(f"Unknown comparator {method!r}.{hint}")
-    return comparators[method](X, **settings)
+    comparator = resolve_name(COMPARATORS[method].target)
+    offered = {"profile": profile, "seed": seed}
+    taken = {name: offered[name] for name in offered.keys() & signature(comparator).parameters}
+    return comparator(X, **taken, **settings)
