@@ -7,8 +7,8 @@ from typing import TypeVar
 import numpy as np
 
 from stratascan.article.gamma_kernels import balancing_slopes, sweep
-from stratascan.article.shells import TINY, Shells
-from stratascan.core.arrays import Floats, Ints
+from stratascan.article.shells import Shells
+from stratascan.core.arrays import TINY, Floats, Ints
 from stratascan.core.threads import map_blocks
 
 Result = TypeVar("Result")

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from stratascan.article.gamma_mixture import Mixture, MixtureFitter
-from stratascan.article.shells import TINY, shell_volumes
-from stratascan.core.arrays import Floats, Ints
+from stratascan.article.shells import shell_volumes
+from stratascan.core.arrays import TINY, Floats, Ints
 from stratascan.core.errors import InputError
 from stratascan.neighbors import KNNGraph
 

@@ -5,8 +5,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from stratascan.article.links import Links, inner_links
-from stratascan.article.shells import TINY
-from stratascan.core.arrays import BACKGROUND, Bools, Floats, Ints
+from stratascan.core.arrays import BACKGROUND, TINY, Bools, Floats, Ints
 from stratascan.core.jit import kernel
 from stratascan.neighbors import KNNGraph
 

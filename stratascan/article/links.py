@@ -9,7 +9,7 @@ from stratascan.core.threads import map_blocks
 from stratascan.core.union_find import flatten, join_pairs
 from stratascan.neighbors import KNNGraph
 
-_BLOCK = 1 << 14
+_ROWS_PER_TASK = 1 << 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,5 +48,5 @@ def inner_links(graph: KNNGraph, members: Ints, slots: slice, radii: Floats | No
             inside &= length <= radii[rows, None]
         return position[rows].repeat(inside.sum(axis=1)), target[inside], length[inside]
 
-    columns = zip(*map_blocks(block, len(members), _BLOCK, threads=1), strict=True)
+    columns = zip(*map_blocks(block, len(members), _ROWS_PER_TASK, threads=1), strict=True)
     return Links(len(members), *map(np.concatenate, columns))

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.special import betainc, gammainc, gammaln, hyp1f1
 
 from stratascan.article.links import Links, inner_links
-from stratascan.article.shells import TINY, log_distances, median_dimension
-from stratascan.core.arrays import Floats, Ints
+from stratascan.core.arrays import TINY, Floats, Ints
 from stratascan.core.jit import kernel
 from stratascan.core.union_find import find, union
 from stratascan.neighbors import KNNGraph
+from stratascan.neighbors.measures import log_distances, median_dimension
 
 
 @kernel

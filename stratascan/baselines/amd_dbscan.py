@@ -5,19 +5,19 @@ from typing import Any
 import numpy as np
 
 from stratascan.baselines.dbscan import peel
-from stratascan.baselines.shared.box_tree import build_tree
 from stratascan.baselines.shared.common import BaselineResult, neighbor_lists
 from stratascan.baselines.shared.far_ranks import farthest_distances, nearest_summary
 from stratascan.core.arguments import Count, Several, Share, as_doubles, checked
 from stratascan.core.arrays import Floats
 from stratascan.core.threads import thread_count
+from stratascan.neighbors.tree_queries import query_tree
 
 
 def rank_distances(X: Floats, rank: int, threads: int) -> Floats:
     """Each row's distance to its neighbour of the given rank."""
     if 2 * rank >= len(X) - 1:
         return farthest_distances(X, len(X) - rank)
-    return np.sqrt(nearest_summary(build_tree(X), X, rank, threads)[0])
+    return np.sqrt(nearest_summary(query_tree(X), X, rank, threads)[0])
 
 
 @checked

@@ -7,16 +7,6 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import check_array
 
-from stratascan.baselines.shared.box_tree import (
-    BoxTree,
-    Tags,
-    build_tree,
-    components_within,
-    holds_weight,
-    nearest_outside,
-    new_walk,
-    tag_ranges,
-)
 from stratascan.baselines.shared.common import (
     BaselineResult,
     Profile,
@@ -31,13 +21,24 @@ from stratascan.core.arrays import BACKGROUND, Bools, Floats, Ints
 from stratascan.core.errors import InputError
 from stratascan.core.jit import kernel
 from stratascan.core.threads import map_blocks, thread_count
+from stratascan.neighbors.tree import ROOT
+from stratascan.neighbors.tree_queries import (
+    QueryTree,
+    Tags,
+    components_within,
+    holds_weight,
+    nearest_outside,
+    new_walk,
+    query_tree,
+    tag_slots,
+)
 
-_BLOCK = 4096
+_ROWS_PER_TASK = 4096
 
 
 @kernel
 def _are_cores(
-    tree: BoxTree, queries: Floats, limit: float, weights: Floats, needed: float
+    tree: QueryTree, queries: Floats, limit: float, weights: Floats, needed: float
 ) -> Bools:
     is_core, walk = np.empty(len(queries), np.bool_), new_walk()
     for row in range(len(queries)):
@@ -46,9 +47,9 @@ def _are_cores(
 
 
 @kernel
-def _lowest_label_within(tree: BoxTree, queries: Floats, limit: float, labels: Tags) -> Ints:
+def _lowest_label_within(tree: QueryTree, queries: Floats, limit: float, labels: Tags) -> Ints:
     lowest, walk = np.empty(len(queries), np.int64), new_walk()
-    highest = labels.ranges[0, 1]
+    highest = labels.greatest[ROOT]
     for row in range(len(queries)):
         label = highest + 1
         while True:
@@ -64,7 +65,7 @@ def find_cores(
     X: Floats, asked: Bools, weights: Floats, eps: float, min_samples: int, threads: int
 ) -> Bools:
     """Which of the ``asked`` rows have ``min_samples`` of weight within ``eps``."""
-    tree = build_tree(X)
+    tree = query_tree(X)
     rows, weights = tree.rows[asked[tree.rows]], weights[tree.rows]
     is_core = np.zeros(len(X), bool)
 
@@ -72,7 +73,7 @@ def find_cores(
         block = rows[start:stop]
         is_core[block] = _are_cores(tree, X[block], eps * eps, weights, float(min_samples))
 
-    map_blocks(test, len(rows), _BLOCK, threads)
+    map_blocks(test, len(rows), _ROWS_PER_TASK, threads)
     return is_core
 
 
@@ -82,17 +83,17 @@ def grow_cores(X: Floats, is_core: Bools, eps: float, threads: int) -> Ints:
     if not is_core.any():
         return labels
     cores, others = np.flatnonzero(is_core), np.flatnonzero(~is_core)
-    tree = build_tree(X[cores])
+    tree = query_tree(X[cores])
     by_slot = cores[tree.rows]
     labels[by_slot] = components_within(tree, X[cores], eps * eps)
     labels = number_by_first_row(labels)
-    tags = Tags(labels[by_slot], tag_ranges(tree, labels[by_slot]), np.zeros(len(cores)))
+    tags = tag_slots(tree, labels[by_slot], np.zeros(len(cores)))
 
     def attach(start: int, stop: int) -> None:
         block = others[start:stop]
         labels[block] = _lowest_label_within(tree, X[block], eps * eps, tags)
 
-    map_blocks(attach, len(others), _BLOCK, threads)
+    map_blocks(attach, len(others), _ROWS_PER_TASK, threads)
     return labels
 
 

@@ -6,14 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from stratascan.baselines.shared.box_tree import (
-    BoxTree,
-    Tags,
-    build_tree,
-    nearest_outside,
-    new_walk,
-    tag_ranges,
-)
 from stratascan.baselines.shared.common import BaselineResult
 from stratascan.baselines.shared.far_ranks import nearest_summary
 from stratascan.core.arguments import Count, Share, as_doubles, checked
@@ -21,10 +13,18 @@ from stratascan.core.arrays import Floats, Ints
 from stratascan.core.jit import kernel
 from stratascan.core.threads import thread_count
 from stratascan.core.union_find import flatten
+from stratascan.neighbors.tree_queries import (
+    QueryTree,
+    Tags,
+    nearest_outside,
+    new_walk,
+    query_tree,
+    tag_slots,
+)
 
 
 @kernel
-def _nearest_denser(tree: BoxTree, X: Floats, ranks: Tags) -> tuple[Ints, Floats]:
+def _nearest_denser(tree: QueryTree, X: Floats, ranks: Tags) -> tuple[Ints, Floats]:
     parent, delta, walk = np.arange(len(X)), np.empty(len(X)), new_walk()
     for slot, row in enumerate(tree.rows):
         rank = ranks.values[slot]
@@ -56,13 +56,13 @@ def run_dpc_knn_2016(
     ``block_size`` is the number of rows that a thread takes at a time.
     """
     X = as_doubles(X)
-    n, tree = len(X), build_tree(X)
+    n, tree = len(X), query_tree(X)
     k = min(max(ceil(neighbour_fraction * n), 1), n - 1)
     spread = nearest_summary(tree, X, k, thread_count(n_jobs), block_size)[1]
     rho = np.exp(spread.min() - spread)
     order = np.argsort(-rho, kind="stable")
     ranks = np.argsort(order)[tree.rows]
-    parent, delta = _nearest_denser(tree, X, Tags(ranks, tag_ranges(tree, ranks), np.zeros(n)))
+    parent, delta = _nearest_denser(tree, X, tag_slots(tree, ranks, np.zeros(n)))
     delta[order[0]] = np.linalg.norm(X - X[order[0]], axis=1).max()
     centres, mean_gap = choose_centres(rho, delta)
     parent[centres] = centres

@@ -10,7 +10,7 @@ from stratascan.baselines.shared.common import (
     is_low_dim,
     number_by_first_row,
 )
-from stratascan.baselines.shared.spanning_tree import mutual_reachability_tree
+from stratascan.baselines.shared.spanning_tree import Edges, mutual_reachability_tree
 from stratascan.core.arguments import Count, Several, as_doubles, checked
 from stratascan.core.arrays import BACKGROUND, Floats, Ints
 from stratascan.core.jit import kernel
@@ -18,17 +18,17 @@ from stratascan.core.union_find import find, union
 
 
 @kernel
-def condense(edges: Floats, min_size: int) -> tuple[Ints, Ints, Floats]:
+def condense(edges: Edges, min_size: int) -> tuple[Ints, Ints, Floats]:
     """Merge along sorted edges. Gives each point's first cluster, and each cluster's parent and
     stability; a cluster is numbered after its children."""
-    n = len(edges) + 1
+    n = len(edges.weight) + 1
     sets, size = np.arange(n), np.ones(n, np.int64)
     crumbs = np.arange(n)  # The same sets, frozen when they first become part of a cluster.
     current, entered = np.full(n, -1), np.full(n, -1)
     parent, stability, count = np.full(n, -1), np.zeros(n), 0
     for edge in range(n - 1):
-        sides = find(sets, int(edges[edge, 0])), find(sets, int(edges[edge, 1]))
-        level = 1 / max(edges[edge, 2], 1e-290)  # Finite for copies, even when summed.
+        sides = find(sets, edges.source[edge]), find(sets, edges.target[edge])
+        level = 1 / max(edges.weight[edge], 1e-290)  # Finite for copies, even when summed.
         root = union(sets, sides[0], sides[1])
         total = size[sides[0]] + size[sides[1]]
         if total < min_size:

@@ -6,7 +6,6 @@ import numpy as np
 from pydantic import Field
 from sklearn.cluster import cluster_optics_xi
 
-from stratascan.baselines.shared.box_tree import BoxTree, build_tree, new_walk, within
 from stratascan.baselines.shared.common import (
     BaselineResult,
     Profile,
@@ -17,6 +16,7 @@ from stratascan.baselines.shared.common import (
 from stratascan.core.arguments import Several, Share, as_doubles, checked
 from stratascan.core.arrays import BACKGROUND, Floats, Ints
 from stratascan.core.jit import kernel
+from stratascan.neighbors.tree_queries import QueryTree, new_walk, query_tree, within
 
 
 @kernel(inline="always")
@@ -33,7 +33,9 @@ def _replay(winners: Ints, keys: Floats, row: int) -> None:
 
 
 @kernel
-def order_points(tree: BoxTree, X: Floats, reach: Floats, cap: float) -> tuple[Ints, Floats, Ints]:
+def order_points(
+    tree: QueryTree, X: Floats, reach: Floats, cap: float
+) -> tuple[Ints, Floats, Ints]:
     """The order of visits, and each row's reachability and predecessor."""
     n, width = len(X), 1
     while width < n:
@@ -85,7 +87,7 @@ def optics(
     cap = float(np.quantile(reach, quantile))
     labels = np.full(len(X), BACKGROUND, np.int64)
     if len(X) >= max(min_samples, size):
-        ordering, reachability, predecessor = order_points(build_tree(X), X, reach, cap)
+        ordering, reachability, predecessor = order_points(query_tree(X), X, reach, cap)
         with np.errstate(divide="ignore"):  # Copies are reached at distance 0.
             labels[:], _ = cluster_optics_xi(
                 reachability=reachability,

@@ -36,5 +36,5 @@ def plscan(
     if len(X) > max(min_samples, min_cluster_size or 0):
         edges = mutual_reachability_tree(X, min_samples + 1, backend, n_jobs)
         model = PLSCAN(metric="precomputed", num_threads=thread_count(n_jobs), **settings)
-        labels[:] = model.fit((edges, len(X))).labels_
+        labels[:] = model.fit((np.column_stack(edges), len(X))).labels_
     return BaselineResult(labels, settings)

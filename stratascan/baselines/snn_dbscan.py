@@ -2,31 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
 from stratascan.baselines.shared.common import BaselineResult, link_cores, neighbor_lists
 from stratascan.core.arguments import Count, as_doubles, checked
-from stratascan.core.arrays import Ints
-from stratascan.core.jit import kernel
-
-
-@kernel
-def shared_neighbors(neighbors: Ints) -> Ints:
-    """For each listed neighbour, how many entries its own list shares with the row's."""
-    shared = np.empty(neighbors.shape, np.int32)
-    listed = np.zeros(len(neighbors), np.uint8)
-    k = neighbors.shape[1]
-    for row in range(len(neighbors)):
-        for slot in range(k):
-            listed[neighbors[row, slot]] = 1
-        for slot in range(k):
-            other, count = neighbors[row, slot], 0
-            for entry in range(k):
-                count += listed[np.uint32(neighbors[other, entry])]
-            shared[row, slot] = count
-        for slot in range(k):
-            listed[neighbors[row, slot]] = 0
-    return shared
+from stratascan.neighbors.measures import shared_neighbors
 
 
 @checked

@@ -11,3 +11,4 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
 BACKGROUND = -1
+TINY = float(np.finfo(np.float64).tiny)  # A floor that keeps logarithms and ratios finite.

@@ -5,7 +5,7 @@ import numpy as np
 from stratascan.core.arrays import Array, Ints
 from stratascan.core.threads import map_blocks
 
-BLOCK = 65536
+BLOCK = 65536  # Rows that a thread takes at a time.
 
 
 def sort_by(keys: Ints, threads: int = 1) -> tuple[Ints, Ints]:

@@ -13,6 +13,9 @@ from stratascan.neighbors.ordering import BLOCK
 from stratascan.neighbors.scan import Batch, Queries, Tiles, scan, search_batches, variable
 from stratascan.neighbors.simd import LANES
 
+ROOT = 1
+MAX_DEPTH = 64
+LARGEST_LEAF = 4 * LANES
 _SAMPLE = 32  # Points that choose a node's axis.
 _SLACK = np.float32(1 - 1e-5)  # Rounding must not hide a point on the face of a box.
 
@@ -29,6 +32,13 @@ class Tree(NamedTuple):
     low: Floats
     high: Floats
 
+    def spans(self) -> tuple[Ints, Ints]:
+        """Each node's first point, and the one after its last. Node 0 is not in use."""
+        leaves = len(self.axes)
+        levels = [self.bounds[:: leaves >> level] for level in range(leaves.bit_length())]
+        starts = np.concatenate([[0], *(bounds[:-1] for bounds in levels)])
+        return starts, np.concatenate([[0], *(bounds[1:] for bounds in levels)])
+
     def locate(self, queries: Floats, threads: int) -> Ints:
         """The leaf of each query."""
         homes = np.empty(len(queries), np.int32)
@@ -43,7 +53,7 @@ class Tree(NamedTuple):
 def build_tree(points: Floats, threads: int) -> tuple[Tree, Ints]:
     """Reorder ``points`` in place along a tree; return the tree, and where each point was."""
     count, dimension = points.shape
-    leaf = LANES * (1 if dimension <= 4 else 2 if dimension <= 7 else 4)
+    leaf = LANES if dimension <= 4 else 2 * LANES if dimension <= 7 else LARGEST_LEAF
     leaves = 1 << ((count - 1) // leaf).bit_length()
     bounds = np.minimum(np.arange(leaves + 1) * leaf, count)
     box = np.full((2 * leaves, dimension), np.inf, points.dtype)
@@ -116,7 +126,7 @@ def _nearer_child(tree: Tree, node: int, queries: Floats, query: int) -> int:
 @kernel
 def _descend(tree: Tree, queries: Floats, homes: Ints) -> None:
     for query in range(len(queries)):
-        node = 1
+        node = ROOT
         while node < len(tree.axes):
             node = _nearer_child(tree, node, queries, query)
         homes[query] = node - len(tree.axes)
@@ -129,13 +139,13 @@ def _walk(tree: Tree, tiles: Tiles, batch: Batch) -> None:
     packet = np.zeros((dimension, LANES), batch.points.dtype)
     gaps = np.zeros(LANES, batch.points.dtype)
     members = np.empty(LANES, np.uint32)
-    stack = np.empty(64, np.int64)
+    stack = np.empty(MAX_DEPTH, np.int64)
     for first in range(0, len(batch.points), LANES):
         count = min(LANES, len(batch.points) - first)
         for lane in range(count):
             for column in range(dimension):
                 packet[column, lane] = batch.points[first + lane, column]
-        stack[0], depth = 1, 1
+        stack[0], depth = ROOT, 1
         while depth:
             depth -= 1
             node = stack[depth]

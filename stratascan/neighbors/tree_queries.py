@@ -1,23 +1,22 @@
-"""Exact double-precision queries that neighbour lists cannot answer: by radius and by tag.
+"""Exact double-precision queries of the k-d tree that neighbour lists cannot answer: all points
+within a radius, and the nearest point with another tag (a cluster's number, say).
 
-The tree is scikit-learn's KD-tree, whose node ``i`` has children ``2i + 1`` and ``2i + 2``. Points
-are addressed by *slot*, their place in the tree's order. Distances here are squared.
+A point is addressed by its *slot*, its place in the tree's order. Distances here are squared.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.neighbors import KDTree
 
 from stratascan.core.arrays import Bools, Floats, Ints
 from stratascan.core.jit import kernel
 from stratascan.core.union_find import find, flatten, union
-
-_MAX_DEPTH = 64
-_MAX_LEAF = 128
+from stratascan.neighbors.tree import LARGEST_LEAF, MAX_DEPTH, ROOT, build_tree
 
 
-class BoxTree(NamedTuple):
+class QueryTree(NamedTuple):
+    """The nodes of a ``Tree``, with its points."""
+
     rows: Ints  # slot -> input row
     columns: Floats  # (axis, slot), so that a leaf is scanned with vector instructions
     start: Ints  # node -> its first slot
@@ -34,34 +33,34 @@ class Walk(NamedTuple):
     leaf: Floats
 
 
-def build_tree(X: Floats) -> BoxTree:
-    leaf_size = min(8 * X.shape[1], _MAX_LEAF // 2)  # Leaves hold up to twice this.
-    _, rows, nodes, (lower, upper) = KDTree(X, leaf_size).get_arrays()
-    arrays = rows, X[rows].T, nodes["idx_start"], nodes["idx_end"], lower, upper
-    return BoxTree(*(np.array(array, order="C") for array in arrays))
+def query_tree(X: Floats) -> QueryTree:
+    """The k-d tree of the rows of ``X``, which stay as they are."""
+    points = np.array(X, np.float64, order="C")
+    tree, rows = build_tree(points, threads=1)
+    return QueryTree(rows.astype(np.int64), points.T.copy(), *tree.spans(), tree.low, tree.high)
 
 
 @kernel
 def new_walk() -> Walk:
-    return Walk(np.empty(_MAX_DEPTH, np.int64), np.empty(_MAX_DEPTH), np.empty(_MAX_LEAF))
+    return Walk(np.empty(MAX_DEPTH, np.int64), np.empty(MAX_DEPTH), np.empty(LARGEST_LEAF))
 
 
 @kernel(inline="always")
-def _is_leaf(tree: BoxTree, node: int) -> bool:
-    return 2 * node + 1 >= len(tree.start)
+def _is_leaf(tree: QueryTree, node: int) -> bool:
+    return 2 * node >= len(tree.start)
 
 
 @kernel(inline="always")
 def _begin(walk: Walk) -> int:
-    walk.nodes[0], walk.gaps[0] = 0, 0.0
+    walk.nodes[0], walk.gaps[0] = ROOT, 0.0
     return 1
 
 
 # Kernels that allocate nothing go without reference counting, which makes them cheap to call.
 @kernel(_nrt=False, forceinline=True)
-def _descend(tree: BoxTree, node: int, query: Floats, walk: Walk, top: int) -> int:
+def _descend(tree: QueryTree, node: int, query: Floats, walk: Walk, top: int) -> int:
     """Stack the node's children, the nearer on top, and return the new height."""
-    left, right = 2 * node + 1, 2 * node + 2
+    left, right = 2 * node, 2 * node + 1
     to_left = to_right = 0.0
     for axis in range(len(query)):
         x = query[axis]
@@ -74,7 +73,7 @@ def _descend(tree: BoxTree, node: int, query: Floats, walk: Walk, top: int) -> i
 
 
 @kernel(_nrt=False, forceinline=True)
-def _scan(tree: BoxTree, node: int, query: Floats, walk: Walk) -> int:
+def _scan(tree: QueryTree, node: int, query: Floats, walk: Walk) -> int:
     """Fill ``walk.leaf`` with the distances to a leaf's points, and return their number."""
     start, size = np.uint64(tree.start[node]), np.uint64(tree.stop[node] - tree.start[node])
     for place in range(size):
@@ -88,7 +87,7 @@ def _scan(tree: BoxTree, node: int, query: Floats, walk: Walk) -> int:
 
 @kernel(_nrt=False, forceinline=True)
 def _scan_next(
-    tree: BoxTree, query: Floats, limit: float, walk: Walk, top: int
+    tree: QueryTree, query: Floats, limit: float, walk: Walk, top: int
 ) -> tuple[int, int, int]:
     """Scan the next leaf within ``limit``: the stack's new height, its first slot and its size."""
     while top:
@@ -103,7 +102,7 @@ def _scan_next(
 
 @kernel(_nrt=False)
 def within(
-    tree: BoxTree, query: Floats, limit: float, walk: Walk, slots: Ints, distances: Floats
+    tree: QueryTree, query: Floats, limit: float, walk: Walk, slots: Ints, distances: Floats
 ) -> int:
     """Write the slots within ``limit`` and their distances; return how many there are."""
     found, top = 0, _begin(walk)
@@ -117,7 +116,7 @@ def within(
 
 @kernel(_nrt=False)
 def holds_weight(
-    tree: BoxTree, query: Floats, limit: float, walk: Walk, weights: Floats, needed: float
+    tree: QueryTree, query: Floats, limit: float, walk: Walk, weights: Floats, needed: float
 ) -> bool:
     """Whether the slots within ``limit`` weigh at least ``needed``. Stops once they do."""
     total, top = 0.0, _begin(walk)
@@ -129,33 +128,34 @@ def holds_weight(
     return total >= needed
 
 
-@kernel
-def tag_ranges(tree: BoxTree, tags: Ints) -> Ints:
-    """The least and the greatest tag in each node."""
-    ranges = np.empty((len(tree.start), 2), np.int64)
-    for node in range(len(tree.start) - 1, -1, -1):
-        if _is_leaf(tree, node):
-            low = high = tags[tree.start[node]]
-            for slot in range(tree.start[node], tree.stop[node]):
-                low, high = min(low, tags[slot]), max(high, tags[slot])
-        else:
-            low = min(ranges[2 * node + 1, 0], ranges[2 * node + 2, 0])
-            high = max(ranges[2 * node + 1, 1], ranges[2 * node + 2, 1])
-        ranges[node, 0], ranges[node, 1] = low, high
-    return ranges
-
-
 class Tags(NamedTuple):
     """An integer for each slot, and a floor under the distances to it."""
 
     values: Ints
-    ranges: Ints
     floors: Floats
+    least: Ints  # The least value in each node.
+    greatest: Ints
+
+
+@kernel
+def tag_slots(tree: QueryTree, values: Ints, floors: Floats) -> Tags:
+    """Tags for ``nearest_outside``. An empty node's range is inverted, so no search enters it."""
+    least = np.full(len(tree.start), np.iinfo(np.int64).max)
+    greatest = -least
+    for node in range(len(tree.start) - 1, ROOT - 1, -1):
+        if _is_leaf(tree, node):
+            for slot in range(tree.start[node], tree.stop[node]):
+                least[node] = min(least[node], values[slot])
+                greatest[node] = max(greatest[node], values[slot])
+        else:
+            least[node] = min(least[2 * node], least[2 * node + 1])
+            greatest[node] = max(greatest[2 * node], greatest[2 * node + 1])
+    return Tags(values, floors, least, greatest)
 
 
 @kernel(_nrt=False)
 def nearest_outside(
-    tree: BoxTree, query: Floats, limit: float, walk: Walk, tags: Tags, low: int, high: int
+    tree: QueryTree, query: Floats, limit: float, walk: Walk, tags: Tags, low: int, high: int
 ) -> tuple[int, float]:
     """The nearest slot within ``limit`` (-1 if none) whose tag is not in ``low..high``.
 
@@ -165,7 +165,7 @@ def nearest_outside(
     while top:
         top -= 1
         node = walk.nodes[top]
-        least, greatest = tags.ranges[node, 0], tags.ranges[node, 1]
+        least, greatest = tags.least[node], tags.greatest[node]
         if (walk.gaps[top], least) >= (limit, best_tag) or (low <= least and greatest <= high):
             continue
         if not _is_leaf(tree, node):
@@ -181,7 +181,7 @@ def nearest_outside(
 
 
 @kernel
-def components_within(tree: BoxTree, X: Floats, limit: float) -> Ints:
+def components_within(tree: QueryTree, X: Floats, limit: float) -> Ints:
     """For each slot, the lowest slot that it reaches in steps of at most ``limit``."""
     parent = np.arange(len(X))
     joined = np.zeros(len(tree.start), np.bool_)
@@ -193,16 +193,16 @@ def components_within(tree: BoxTree, X: Floats, limit: float) -> Ints:
 
 @kernel(_nrt=False)
 def _join_within(
-    tree: BoxTree, query: Floats, limit: float, walk: Walk, slot: int, parent: Ints, joined: Bools
+    tree: QueryTree, query: Floats, limit: float, walk: Walk, slot: int, parent: Ints, joined: Bools
 ) -> None:
     """Join ``slot`` to all within ``limit``. ``joined`` marks nodes known to lie in one set."""
     top = _begin(walk)
     while top:
         top -= 1
         node = walk.nodes[top]
-        if walk.gaps[top] > limit:
+        start, left = tree.start[node], 2 * node
+        if walk.gaps[top] > limit or start == tree.stop[node]:
             continue
-        start, left = tree.start[node], 2 * node + 1
         if joined[node] and find(parent, start) == find(parent, slot):
             continue
         if not _is_leaf(tree, node):

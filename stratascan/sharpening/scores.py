@@ -8,7 +8,7 @@ from stratascan.core.threads import map_blocks
 from stratascan.neighbors import NeighborIndex
 from stratascan.neighbors.ordering import members_of
 
-_BLOCK = 2048
+_ROWS_PER_TASK = 2048
 _REFERENCES = 16_384  # Shared among the clusters, within the two bounds below.
 _FEWEST_REFERENCES, _MOST_REFERENCES = 32, 512
 
@@ -66,7 +66,7 @@ def _own_and_other(X: Floats, codes: Ints, references: list[Floats], threads: in
     def measure(start: int, stop: int) -> Floats:
         return _own_and_other_block(X[start:stop], codes[start:stop], columns, bounds, centres)
 
-    return np.hstack(map_blocks(measure, len(X), _BLOCK, threads))
+    return np.hstack(map_blocks(measure, len(X), _ROWS_PER_TASK, threads))
 
 
 def _stand_ins(points: Floats, size: int) -> Floats:
@@ -123,7 +123,7 @@ def stranger_ranks(X: Floats, codes: Ints, threads: int) -> Floats:
     def rank(start: int, stop: int) -> Floats:
         return _stranger_ranks_block(X, columns, codes, start, stop)
 
-    return np.concatenate(map_blocks(rank, len(X), _BLOCK, threads))
+    return np.concatenate(map_blocks(rank, len(X), _ROWS_PER_TASK, threads))
 
 
 def capped_stranger_ranks(X: Floats, codes: Ints, cap: int, backend: str, threads: int) -> Floats:

@@ -9,13 +9,12 @@ from scipy.stats import spearmanr
 from sklearn.base import BaseEstimator
 from sklearn.neighbors import NearestNeighbors
 
-from stratascan.article.shells import log_distances, median_dimension
-from stratascan.baselines.snn_dbscan import shared_neighbors
 from stratascan.core.arguments import Count, Positive, checked
 from stratascan.core.arrays import Floats, Ints
 from stratascan.core.errors import InputError
 from stratascan.core.threads import serial_blas
 from stratascan.neighbors import NeighborIndex
+from stratascan.neighbors.measures import log_distances, median_dimension, shared_neighbors
 
 _LOG_RANGE = 300.0
 _AUDITED_POINTS = 256

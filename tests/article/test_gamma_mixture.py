@@ -6,9 +6,10 @@ from stratascan.article import gamma_mixture
 from stratascan.article.gamma_kernels import balancing_slopes
 from stratascan.article.gamma_mixture import MixtureFitter
 from stratascan.article.gamma_strata import GammaMDLConfig, stratify
-from stratascan.article.shells import median_dimension, shell_volumes
+from stratascan.article.shells import shell_volumes
 from stratascan.core.errors import InputError
 from stratascan.neighbors import KNNGraph
+from stratascan.neighbors.measures import median_dimension
 
 RANKS = (4, 8, 16, 32)
 

@@ -43,8 +43,8 @@ def test_spanning_tree_is_minimal(X, min_samples):
     core = np.sort(distances)[:, min_samples - 1]
     reach = np.maximum(distances, np.maximum.outer(core, core))
     edges = mutual_reachability_tree(X, min_samples, "exact", 1)
-    np.testing.assert_allclose(edges[:, 2], np.sort(minimum_spanning_tree(reach).data))
-    np.testing.assert_allclose(edges[:, 2], reach[tuple(edges[:, :2].T.astype(int))])
+    np.testing.assert_allclose(edges.weight, np.sort(minimum_spanning_tree(reach).data))
+    np.testing.assert_allclose(edges.weight, reach[edges.source, edges.target])
 
 
 @pytest.mark.parametrize(("min_samples", "agreement"), [(1, 1.0), (5, 0.97)])

@@ -3,13 +3,13 @@
 import numpy as np
 from sklearn.metrics import pairwise_distances_chunked
 
-from stratascan.baselines.shared.box_tree import BoxTree, new_walk, within
 from stratascan.core.arrays import Floats
 from stratascan.core.threads import map_blocks
+from stratascan.neighbors.tree_queries import QueryTree, new_walk, within
 
 
 def nearest_summary(
-    tree: BoxTree, X: Floats, rank: int, threads: int, block: int = 256
+    tree: QueryTree, X: Floats, rank: int, threads: int, block: int = 256
 ) -> tuple[Floats, Floats]:
     """For each row, the last and the mean of the squared distances to its ``rank`` neighbours."""
     last, mean = np.empty(len(X)), np.empty(len(X))
