@@ -2,7 +2,6 @@
 
 from functools import partial
 from pathlib import Path
-from time import perf_counter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -115,15 +114,9 @@ class StrataSCAN(ClusterMixin, BaseEstimator):
         points = self._points(X, reset=True)
         if self.extraction == "valleys":
             return self._fit_valleys(points, sample_weight, None)
-        self._refuse_weights(sample_weight)
-        started = perf_counter()
-        index = self._index(points)
-        graph, seconds = index.graph(self._k()), perf_counter() - started
-        search = {"backend": index.backend, "recall": index.recall, "graph_seconds": seconds}
-        del index
-        self._fit_article(graph, self.ambient_dimension or points.shape[1])
-        self.profile_ |= search
-        return self
+        weights = as_weights(sample_weight, len(points))
+        extract = partial(self._extract, dimension=self.ambient_dimension or points.shape[1])
+        return self._keep(*article.fit_rows(points, weights, self._k(), self._index, extract))
 
     def fit_from_graph(
         self,
@@ -152,7 +145,7 @@ class StrataSCAN(ClusterMixin, BaseEstimator):
         columns = None if points is None else points.shape[1]
         if not (dimension := ambient_dimension or self.ambient_dimension or columns):
             raise InputError("Pass X, or its number of columns as ambient_dimension.")
-        return self._fit_article(graph, dimension)
+        return self._keep(graph, self._extract(graph, dimension))
 
     def fit_predict_from_graph(self, graph: KNNGraph, X: Any = None, **options: Any) -> Ints:
         """The labels of ``fit_from_graph``."""
@@ -232,7 +225,7 @@ class StrataSCAN(ClusterMixin, BaseEstimator):
 
     def _refuse_weights(self, sample_weight: Any) -> None:
         if sample_weight is not None:
-            raise InputError("The article's extraction takes no sample_weight. Use the default.")
+            raise InputError("The article's extraction takes sample_weight only in fit.")
 
     def _fit_valleys(self, points: Floats, sample_weight: Any, graph: KNNGraph | None) -> Self:
         weights = as_weights(sample_weight, len(points))
@@ -259,10 +252,12 @@ class StrataSCAN(ClusterMixin, BaseEstimator):
         self.profile_ = fit.profile
         return self
 
-    def _fit_article(self, graph: KNNGraph, dimension: float) -> Self:
+    def _extract(self, graph: KNNGraph, dimension: float) -> article.OptimizationStrictCoreResult:
         gamma = as_config(article.GammaMDLConfig, self.gamma_config)
         cores = as_config(article.OptimizationStrictCoreConfig, self.optimization_config)
-        result = article.extract(graph, dimension, gamma, cores, thread_count(self.n_jobs))
+        return article.extract(graph, dimension, gamma, cores, thread_count(self.n_jobs))
+
+    def _keep(self, graph: KNNGraph, result: article.OptimizationStrictCoreResult) -> Self:
         self._graph, self.labels_, self.profile_ = graph, result.labels, result.profile
         self.n_clusters_ = int(result.labels.max()) + 1
         self.core_sample_indices_ = np.flatnonzero(result.core_mask)

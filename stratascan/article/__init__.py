@@ -1,5 +1,6 @@
 """The article's algorithm: Gamma strata, their cores, recovery from the background, and growth."""
 
+from stratascan.article.fit import fit_rows
 from stratascan.article.gamma_strata import GammaMDLConfig
 from stratascan.article.steps import (
     OptimizationStrictCoreConfig,
@@ -12,4 +13,5 @@ __all__ = [
     "OptimizationStrictCoreConfig",
     "OptimizationStrictCoreResult",
     "extract",
+    "fit_rows",
 ]

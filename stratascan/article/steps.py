@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any
+from warnings import warn
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from stratascan.article.recovery import recover
 from stratascan.core.arrays import BACKGROUND, Bools, Ints
 from stratascan.core.errors import InputError
 from stratascan.neighbors import KNNGraph
+
+_VERSION = "0.2.3"  # What the published package calls this algorithm.
 
 
 @dataclass(frozen=True)
@@ -60,11 +63,15 @@ def extract(
     gamma = gamma_config or GammaMDLConfig()
     config = optimization_config or OptimizationStrictCoreConfig()
     needed = max(gamma.ranks[-1], 2 * config.connectivity_rank, config.core_rank + 1)
-    if graph.k < needed:
-        raise InputError(
-            f"The article's extraction needs k >= {needed} neighbours, and so more than {needed} "
-            f"rows, but k = {graph.k} and n_samples = {graph.n_samples}."
+    if graph.n_samples <= needed:
+        warn(
+            f"The article's extraction needs more than {needed} rows to estimate a density, "
+            f"so all {graph.n_samples} are background.",
+            stacklevel=2,
         )
+        return _all_background(graph.n_samples)
+    if graph.k < needed:
+        raise InputError(f"The article's extraction needs k >= {needed}, but k = {graph.k}.")
     strata = stratify(graph, dimension, gamma, threads)
     if config.signal_strata == "single_layer" and strata.background_group > 1:
         groups = (strata.groups == strata.background_group).astype(np.int32)
@@ -80,11 +87,18 @@ def extract(
         "seconds": perf_counter() - started,
     }
     profile = {
-        "algorithm_version": "0.2.3",
+        "algorithm_version": _VERSION,
         **{f"mdl_gamma_{name}": value for name, value in strata.diagnostics.items()},
         **{f"optimization_{name}": value for name, value in found.items()},
     }
     return OptimizationStrictCoreResult(labels, core, profile, strata)
+
+
+def _all_background(count: int) -> OptimizationStrictCoreResult:
+    groups, certain = np.zeros(count, np.int32), np.ones(count, np.float32)
+    strata = GammaStratification(groups, certain, 0, bic=np.nan, timings={}, diagnostics={})
+    labels, cores = np.full(count, BACKGROUND), np.zeros(count, bool)
+    return OptimizationStrictCoreResult(labels, cores, {"algorithm_version": _VERSION}, strata)
 
 
 def _label(

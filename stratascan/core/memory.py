@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import psutil
 
+from stratascan.core.errors import InputError
+
 
 class _Layout(NamedTuple):
     """Where one version of Linux's control groups keeps its figures."""
@@ -42,6 +44,17 @@ def available_memory(*, swap: bool = False) -> int:
     """The bytes that can still be allocated, on the machine and within the control group."""
     machine = psutil.virtual_memory().available + (psutil.swap_memory().free if swap else 0)
     return min([machine, *(group.free for group in _allowances())])
+
+
+def require_memory(needed: float, what: str) -> None:
+    """Raise ``InputError`` unless ``what``, a plural, can have the bytes that it needs."""
+    if needed < 1 << 28:  # Asking the system takes longer than a small search.
+        return
+    if needed > (free := available_memory(swap=True)):
+        raise InputError(
+            f"{what} need about {needed / 2**30:,.1f} GiB of memory, but {free / 2**30:,.1f} GiB "
+            "is free. Use fewer rows, columns or neighbours."
+        )
 
 
 def _allowances() -> Iterator[_Allowance]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from stratascan.core.arrays import Floats
 from stratascan.core.errors import InputError, suggestion
-from stratascan.core.memory import available_memory
+from stratascan.core.memory import require_memory
 from stratascan.core.threads import thread_count
 from stratascan.core.validation import as_points
 from stratascan.neighbors.cells import Cells, build_cells
@@ -62,7 +62,7 @@ class NeighborIndex:
         config = _checked_config(backend, hnsw_config)
         self.n_jobs, threads = n_jobs, thread_count(n_jobs)
         X = as_points(X)
-        _require_memory(len(X) * (8 * X.shape[1] + 40 + reserve), f"{len(X):,} rows")
+        require_memory(len(X) * (8 * X.shape[1] + 40 + reserve), f"{len(X):,} rows")
         self._frame = Frame.fit(X, threads)
         self.centre, self.scale = self._frame.centre, self._frame.scale
 
@@ -106,7 +106,7 @@ class NeighborIndex:
         _check_k(k, 0, count - 1, f"X has {count:,} distinct rows")
         if k == 0:
             return KNNGraph.empty(count, 0)
-        _require_memory(8 * count * k + self.points.nbytes, f"{k} neighbours of {count:,} points")
+        require_memory(8 * count * k + self.points.nbytes, f"{k} neighbours of {count:,} points")
         tiles = pack(self.points, self.partition.bounds, threads)
         if self._library is None:
             self.recall = self._calibrate(tiles, k)
@@ -123,7 +123,7 @@ class NeighborIndex:
         """Each row's ``k`` nearest other rows, in input units; copies are at distance 0."""
         count = len(self.inverse)
         _check_k(k, 1, count - 1, f"X has {count:,} rows")
-        _require_memory(8 * k * (count + len(self.points)), f"{k} neighbours of {count:,} rows")
+        require_memory(8 * k * (count + len(self.points)), f"{k} neighbours of {count:,} rows")
         return self.over_rows(self.point_graph(min(k, len(self.points) - 1)), k)
 
     def over_rows(self, graph: KNNGraph, k: int) -> KNNGraph:
@@ -136,7 +136,7 @@ class NeighborIndex:
         """The ``k`` nearest points to each row of ``X``, in index units."""
         X, threads = self._outside(X), thread_count(self.n_jobs)
         _check_k(k, 1, len(self.points), f"the index has {len(self.points):,} distinct rows")
-        _require_memory(8 * len(X) * k, f"{k} neighbours of {len(X):,} rows")
+        require_memory(8 * len(X) * k, f"{k} neighbours of {len(X):,} rows")
         graph = KNNGraph.empty(len(X), k)
         step = _QUERY_VALUES // (X.shape[1] + 2 * k) + 1
         for start in range(0, len(X), step):
@@ -220,14 +220,3 @@ def _check_k(k: int, least: int, most: int, reason: str) -> None:
         raise InputError(f"k must be an integer of at least {least}, not {k!r}.")
     if k > most:
         raise InputError(f"k={k} is too many neighbours: {reason}, which allows at most {most:,}.")
-
-
-def _require_memory(needed: int, what: str) -> None:
-    if needed < 1 << 28:  # Asking the system takes longer than a small search.
-        return
-    free = available_memory(swap=True)
-    if needed > free:
-        raise InputError(
-            f"{what} need about {needed / 2**30:,.1f} GiB of memory, but {free / 2**30:,.1f} GiB "
-            "is free. Use fewer rows, columns or neighbours."
-        )
