@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils import check_array
 
 from stratascan.baselines.shared.common import (
     BaselineResult,
@@ -21,6 +20,7 @@ from stratascan.core.arrays import BACKGROUND, Bools, Floats, Ints
 from stratascan.core.errors import InputError
 from stratascan.core.jit import kernel
 from stratascan.core.threads import map_blocks, thread_count
+from stratascan.core.validation import as_weights
 from stratascan.neighbors.tree import ROOT
 from stratascan.neighbors.tree_queries import (
     QueryTree,
@@ -166,18 +166,6 @@ def _exact_dbscan(
     return grow_cores(X, is_core, eps, threads), is_core
 
 
-def _as_weights(sample_weight: Any, n_rows: int) -> Floats:
-    if sample_weight is None:
-        return np.ones(n_rows)
-    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
-    if weights.shape != (n_rows,) or weights.min() < 0 or not weights.any():
-        raise InputError(
-            f"sample_weight needs one weight for each of the {n_rows:,} rows, "
-            "none negative and not all zero."
-        )
-    return weights
-
-
 class DBSCAN(ClusterMixin, BaseEstimator):
     """Exact Euclidean DBSCAN with scikit-learn's labels, and no stored neighbourhoods.
 
@@ -207,7 +195,7 @@ class DBSCAN(ClusterMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         X = as_doubles(X, self)
-        weights = _as_weights(sample_weight, len(X))
+        weights = as_weights(np.ones(len(X)) if sample_weight is None else sample_weight, len(X))
         self.labels_, is_core = _exact_dbscan(
             X, weights, eps=self.eps, min_samples=self.min_samples, n_jobs=self.n_jobs
         )

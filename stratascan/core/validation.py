@@ -37,6 +37,20 @@ def as_points(X: Any, estimator: Any = None, *, reset: bool = True) -> Floats:
     return points
 
 
+def as_weights(sample_weight: Any, count: int) -> Floats | None:
+    """One finite, non-negative weight for each of ``count`` rows."""
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.shape != (count,):
+        raise InputError(f"sample_weight has the shape {weights.shape}, but X has {count} rows.")
+    if len(rows := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
+        raise InputError(f"sample_weight must be finite and not negative; row {rows[0]} is not.")
+    if not weights.any():
+        raise InputError("Every sample_weight is zero; at least one weight must be positive.")
+    return weights
+
+
 def _name(column: int, names: Any) -> str:
     return str(column) if names is None else repr(list(names)[column])
 
