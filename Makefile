@@ -21,10 +21,10 @@ lint: $(VENV)/installed-dev
 	$(PY) -m mypy stratascan
 
 benchmark: $(VENV)/installed-core
-	$(PY) -m benchmarks.speed $(DATA) $(ARGS)
+	$(PY) -m benchmarks $(DATA) $(ARGS)
 
 quality: $(VENV)/installed-core
-	$(PY) benchmarks/quality.py $(DATA) $(ARGS)
+	$(PY) -m benchmarks quality $(DATA) $(ARGS)
 
 train: $(VENV)/installed-dev
 	$(PY) -m stratascan.valleys.training $(ARGS)

@@ -1,133 +1,76 @@
-"""Our comparators beside the published package's: CPU seconds on one thread, F1 and agreement.
+"""Our versions of published methods beside the originals, through the runner."""
 
-PYTHON is the interpreter of an environment that holds stratascan 0.2.4, igraph and leidenalg.
-`panel` runs the main panel, `large` HDBSCAN and OPTICS on 100,000 2-D points, and `million`
-the DBSCAN estimator beside scikit-learn's, for which no other environment is needed.
-The published X-shift takes minutes on each 2-D cell: `--methods` and `--seeds` shorten a run.
-"""
-
-import argparse
-import sys
-from itertools import chain, product
-from pathlib import Path
+from collections.abc import Iterator
 
 import numpy as np
-from processes import results_folder, run_program
+import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
-from stratascan import score
-from stratascan.datasets import MAIN_PANEL, make_dataset
+from benchmarks.bench import Bench, cost_table
+from benchmarks.peers import peer, published
+from stratascan.datasets import MAIN_PANEL
+from stratascan.registry import COMPARATORS
+from stratascan.report.formats import Table
 
-METHODS = (
-    "DBSCAN,HDBSCAN,OPTICS,SNN-DBSCAN,VDBSCAN-2007,AMD-DBSCAN,kNN-DBSCAN,kNN+Leiden,X-shift,DPC-kNN"
-)
-
-# Both packages have the same name and the same calls, so one program times either.
-TIMED = """
-import sys, time, numpy
-from stratascan.baselines import dispatch_baseline, run_dpc_knn_2016
-method, *cells = sys.argv[1:]
-def cluster(X):
-    if method == "DPC-kNN":
-        return run_dpc_knn_2016(X).labels
-    return dispatch_baseline(method, X, "low_dim" if X.shape[1] <= 2 else "high_dim").labels
-for source, result in zip(cells[::2], cells[1::2]):
-    X = numpy.load(source)["X"]
-    cluster(X[:1000])
-    started = time.process_time()
-    labels = cluster(X)
-    numpy.savez(result, labels=labels, seconds=time.process_time() - started)
-"""
-MILLION = """
-import sys, time, numpy, pkgutil
-from stratascan.datasets import make_dataset
-X, _ = make_dataset(sys.argv[2], n=1_000_000, seed=42)
-model = pkgutil.resolve_name(sys.argv[1])(float(sys.argv[3]), n_jobs=1)
-model.fit(X[:1000])
-started = time.process_time()
-model.fit(X.astype(float))
-seconds = time.process_time() - started
-peak = next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1]
-print(f"{sys.argv[1]:<28}{sys.argv[2]:<16} eps {sys.argv[3]:<6}{seconds:6.1f} s", end="")
-print(f"{int(peak) / 1024:8.0f} MiB")
-numpy.savez("result.npz", labels=model.labels_, cores=model.core_sample_indices_)
-"""
+PUBLISHED = [name for name in COMPARATORS if name not in ("PLSCAN", "FlowSOM")]
 
 
-def timed(python: Path, side: str, method: str, sources: list[Path], reuse: bool) -> list[dict]:
-    results = [source.with_name(f"{source.stem}-{method}-{side}.npz") for source in sources]
-    pending = [
-        pair for pair in zip(sources, results, strict=True) if not (reuse and pair[1].exists())
+def article(bench: Bench) -> Iterator[Table]:
+    names = "StrataSCAN-article", "StrataSCAN-article-single-layer"
+    runs = []
+    for family in MAIN_PANEL:
+        exact = {"backend": "kd_tree" if family.endswith("_2d") else "brute"}
+        methods = [*({"method": name, "params": exact} for name in names), published(**exact)]
+        runs.append(bench.run(bench.cases([family], 20_000), methods, bench.panel_seeds))
+    cells = pd.concat(runs)
+    agreement = _paired(cells, names[0], "published").agreement
+    means = cells.groupby("method").target_f1.mean()
+    rows = [
+        ["Inputs with ARI ≥ 0.99 between the two", f"{sum(agreement >= 0.99)} of {len(agreement)}"],
+        ["Mean target F1", f"{means[names[0]]:.3f}"],
+        ["Mean target F1 with a single layer", f"{means[names[1]]:.3f}"],
     ]
-    run_program(python, TIMED, [method, *chain(*pending)], sources[0].parent)
-    return [dict(np.load(result)) for result in results]
+    yield Table("The main panel, with exact neighbours on both sides.", ["", "Result"], rows)
 
 
-def compare(peer: Path, methods: list[str], cells: list[tuple], folder: Path) -> None:
-    inputs = {}
-    for family, n, seed in cells:
-        X, y = make_dataset(family, n=n, seed=seed)
-        source = folder / f"{family}-{n}-{seed}.npz"
-        np.savez(source, X=X)
-        inputs[source] = X.shape[1], y
-    print(f"{'method':<14}cells  published s   ours s  speed-up  published F1  our F1  least ARI")
-    for method in methods:
-        # The published AMD-DBSCAN runs out of memory in 16-D.
-        sources = [path for path, (d, _) in inputs.items() if method != "AMD-DBSCAN" or d <= 8]
-        sides = (
-            timed(peer, "published", method, sources, reuse=True),
-            timed(Path(sys.executable), "ours", method, sources, reuse=False),
-        )
-        theirs, ours = (sum(cell["seconds"] for cell in side) for side in sides)
-        their_f1, our_f1 = (
-            np.mean(
-                [
-                    score(inputs[s][1], c["labels"]).target_f1
-                    for s, c in zip(sources, side, strict=True)
-                ]
-            )
-            for side in sides
-        )
-        ari = min(
-            adjusted_rand_score(a["labels"], b["labels"]) for a, b in zip(*sides, strict=True)
-        )
-        print(
-            f"{method:<14}{len(sources):5}{theirs:13.2f}{ours:9.2f}{theirs / ours:10.1f}"
-            f"{their_f1:14.3f}{our_f1:8.3f}{ari:11.3f}",
-            flush=True,
-        )
+def comparators(bench: Bench) -> Iterator[Table]:
+    yield _beside_published(bench, PUBLISHED, bench.cases(MAIN_PANEL, 20_000))
+    yield _beside_published(bench, ["HDBSCAN", "OPTICS"], bench.cases(["multidensity_2d"], 100_000))
 
 
-def million(folder: Path) -> None:
-    """scikit-learn runs only at the small radius: its memory grows with the neighbourhoods."""
+def dbscan(bench: Bench) -> Iterator[Table]:
+    radii = 0.08, 5.0  # scikit-learn's memory grows with the neighbourhoods.
+    methods = [
+        {"id": f"{home}, eps {eps}", "estimator": f"{home}:DBSCAN", "params": {"eps": eps}}
+        for eps in radii
+        for home in ("stratascan.baselines", "sklearn.cluster")
+    ]
+    cells = bench.run(bench.cases(["multidensity_2d"], 1_000_000), methods)
+    ours, theirs = (cells.set_index("method").labels[method["id"]] for method in methods[:2])
+    verdict = "the same" if ours is not None and np.array_equal(ours, theirs) else "not the same"
+    caption = f"{cells.n[0]:,} points in 2-D. At eps {radii[0]} the labels are {verdict}."
+    yield cost_table(caption, cells)
 
-    def fit(estimator: str, family: str, eps: float) -> dict:
-        run_program(Path(sys.executable), MILLION, [estimator, family, eps], folder)
-        return dict(np.load(folder / "result.npz"))
 
-    ours = fit("stratascan.baselines:DBSCAN", "multidensity_2d", 0.08)
-    theirs = fit("sklearn.cluster:DBSCAN", "multidensity_2d", 0.08)
-    print("same cores and labels:", all(np.array_equal(ours[key], theirs[key]) for key in ours))
-    fit("stratascan.baselines:DBSCAN", "multidensity_2d", 5.0)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["panel", "large", "million"])
-    parser.add_argument("python", type=Path, nargs="?")
-    parser.add_argument("--methods", help="separated by commas")
-    parser.add_argument("--seeds", type=int, nargs="+")
-    parser.add_argument("--cache", type=Path, help="folder that keeps the published results")
-    options = parser.parse_args()
-    if options.part != "million" and not options.python:
-        parser.error(f"{options.part} needs PYTHON")
-    with results_folder(options.cache) as folder:
-        if options.part == "million":
-            million(folder)
-        elif options.part == "panel":
-            cells = product(MAIN_PANEL, [20_000], options.seeds or [211, 223, 227])
-            compare(options.python, (options.methods or METHODS).split(","), list(cells), folder)
+def _beside_published(bench: Bench, names: list[str], cases: list[dict]) -> Table:
+    rows = []
+    for name in names:
+        if name == "DPC-kNN":
+            original = peer("published", "stratascan.baselines:run_dpc_knn_2016")
         else:
-            cells = product(["multidensity_2d"], [100_000], options.seeds or [211])
-            methods = (options.methods or "HDBSCAN,OPTICS").split(",")
-            compare(options.python, methods, list(cells), folder)
+            original = peer("published", "stratascan.baselines:dispatch_baseline", method=name)
+        pairs = _paired(bench.run(cases, [name, original], (211,)), name, "published")
+        times = (f"{pairs[column].sum():.2f}" for column in ("seconds", "seconds_theirs"))
+        scores = pairs.target_f1.mean(), pairs.target_f1_theirs.mean(), pairs.agreement.min()
+        rows.append([name, str(len(pairs)), *times, *(f"{score:.3f}" for score in scores)])
+    header = ["Method", "Inputs", "Seconds", "Published", "Target F1", "Published", "Least ARI"]
+    return Table(f"Inputs of {cases[0]['n']:,} points that both sides finished.", header, rows)
+
+
+def _paired(cells: pd.DataFrame, ours: str, theirs: str) -> pd.DataFrame:
+    """A row for each input that both methods finished, with the ARI between their labels."""
+    done = cells[cells.status == "ok"]
+    pairs = done[done.method == ours].merge(
+        done[done.method == theirs], on=["case", "seed"], suffixes=("", "_theirs")
+    )
+    return pairs.assign(agreement=list(map(adjusted_rand_score, pairs.labels, pairs.labels_theirs)))

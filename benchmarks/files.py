@@ -1,25 +1,20 @@
-"""Seconds to read each file format, and the share of ``stratascan cluster`` that is not the fit.
-
-Usage: python benchmarks/files.py [ROWS]
-"""
+"""Reading each file format, and ``stratascan cluster`` from end to end."""
 
 import gzip
-import re
-import subprocess
-import sys
 import tempfile
-import time
+from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
+import flowio
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
+from benchmarks.bench import Bench, run_python, timed
 from stratascan.datasets import read_table
-from stratascan.io.fcs_writer import write_fcs
-from stratascan.io.table import annotate
+from stratascan.report.formats import Table
 
 MARKERS = 20
 WORKBOOK_ROWS = 50_000
@@ -38,7 +33,8 @@ def write_formats(events: pa.Table, folder: Path) -> None:
     matrix = np.column_stack(events.columns)
     spill = np.eye(MARKERS) + 0.01 * np.eye(MARKERS, k=1)
     keyword = ",".join([str(MARKERS), *events.column_names, *map(str, spill.ravel())])
-    write_fcs(annotate(events, keywords={"spillover": keyword}), {}, folder / "events.fcs")
+    with (folder / "events.fcs").open("wb") as file:
+        flowio.create_fcs(file, matrix.ravel(), events.column_names, None, {"spillover": keyword})
     pyarrow.parquet.write_table(events, folder / "events.parquet")
     np.save(folder / "events.npy", matrix)
     np.savez(folder / "events.npz", X=matrix)
@@ -54,29 +50,16 @@ def write_formats(events: pa.Table, folder: Path) -> None:
         events[:WORKBOOK_ROWS].to_pandas().to_excel(folder / "events.xlsx", index=False)
 
 
-def time_readers(folder: Path) -> None:
-    pa.set_cpu_count(1)
-    for path in sorted(folder.iterdir()):
-        start, cpu_start = time.perf_counter(), time.process_time()
-        rows = len(read_table(path))
-        wall, cpu = time.perf_counter() - start, time.process_time() - cpu_start
-        print(f"{path.name:20} {rows:>10,} rows {wall:6.2f} s ({cpu:.2f} CPU s)", flush=True)
-
-
-def time_cluster(folder: Path) -> None:
-    command = [sys.executable, "-m", "stratascan", "cluster", "events.fcs", "--out", "out"]
-    start = time.perf_counter()
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
-    total = time.perf_counter() - start
-    steps = {name: float(s) for name, s in re.findall(r"(\w+).* took (\S+) s", done.stderr)}
-    fit, finer = steps["Clustering"], steps["Finding"]
-    print(
-        f"cluster: fit {fit:.1f} s, subclusters {finer:.1f} s, all else {total - fit - finer:.1f} s"
-    )
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        write_formats(make_events(int(sys.argv[1]) if sys.argv[1:] else 1_000_000), Path(name))
-        time_readers(Path(name))
-        time_cluster(Path(name))
+def files(bench: Bench) -> Iterator[Table]:
+    with tempfile.TemporaryDirectory() as scratch:
+        count, rows = bench.size(1_000_000), []
+        write_formats(make_events(count), Path(scratch))
+        for path in sorted(Path(scratch).iterdir()):
+            table, seconds = timed(read_table, path)
+            rows.append([f"Read {path.name}", f"{len(table):,}", f"{seconds:.2f}"])
+        seconds = run_python(
+            "-m", "stratascan", "cluster", "events.fcs", "--out", "out", cwd=scratch
+        )
+        rows.append(["stratascan cluster events.fcs, all cores", f"{count:,}", f"{seconds:.2f}"])
+    caption = f"{MARKERS} columns, from the page cache."
+    yield Table(caption, ["Operation", "Rows", "Seconds"], rows)

@@ -1,19 +1,19 @@
 """Draw the pictures of docs/spade.md and docs/sharpening.md."""
 
-from pathlib import Path
+from collections.abc import Iterator
 
 import numpy as np
 from matplotlib.figure import Figure
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 
+from benchmarks.bench import Bench
 from stratascan import SPADE, sharpen
+from stratascan.report.formats import Table
 from stratascan.sharpening.threshold import METHODS
 
-DOCS = Path(__file__).parents[1] / "docs"
 
-
-def spade() -> None:
+def spade() -> Figure:
     rng = np.random.default_rng(0)
     along, branch = rng.beta(1, 2, 18_000), rng.integers(3, size=18_000)
     tips = np.array([[-7, 5], [-6, -6], [9, 1]])
@@ -28,10 +28,10 @@ def spade() -> None:
         axes.set(title=title, xticks=[], yticks=[])
     result.plot_tree("feature_0", ax=tree)
     tree.set_title("Tree; dashed edges cross a gap")
-    figure.savefig(DOCS / "spade.png", dpi=90)
+    return figure
 
 
-def sharpening() -> None:
+def sharpening() -> Figure:
     X, _ = make_blobs(1500, centers=[[0, 0], [4, 0], [2, 3.5]], random_state=0)
     scored = sharpen(X, KMeans(3, random_state=0).fit_predict(X), also=METHODS)
     figure = Figure(figsize=(9, 3), layout="constrained")
@@ -39,9 +39,9 @@ def sharpening() -> None:
         labels = scored.rethreshold(0.2, method).labels
         axes.scatter(*X.T, c=np.take(["C0", "C1", "C2", "0.8"], labels), s=6, linewidths=0)
         axes.set(title=method, xticks=[], yticks=[])
-    figure.savefig(DOCS / "sharpening.png", dpi=90)
+    return figure
 
 
-if __name__ == "__main__":
-    spade()
-    sharpening()
+def pictures(bench: Bench) -> Iterator[Table]:
+    paths = [bench.save(draw(), f"{draw.__name__}.png", dpi=90) for draw in (spade, sharpening)]
+    yield Table("Pictures drawn.", ["File"], [[str(path)] for path in paths])

@@ -1,62 +1,35 @@
-"""Sharpening's figures. Times are CPU seconds on one thread.
+"""What sharpening's shortcuts for large inputs change."""
 
-`million` times each method on 1,000,000 x 16 in a process of its own. `accuracy` measures what
-estimating the silhouettes and capping the rank change, on 40,000 points.
-"""
-
-import argparse
-import resource
-import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+from collections.abc import Iterator
 
 import numpy as np
 from sklearn.metrics import pairwise_distances_argmin
 
+from benchmarks.bench import SEED, Bench
 from stratascan import sharpen
 from stratascan.datasets import make_dataset
+from stratascan.report.formats import Table
 from stratascan.sharpening.threshold import METHODS
 
 
-def tiled(family: str, n: int, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Clusters that all touch, the hard case: the cells around ``count`` of the rows."""
-    X, _ = make_dataset(family, n=n, seed=42)
-    return X, pairwise_distances_argmin(X, X[:count])
+def touching_clusters(X: np.ndarray, count: int = 50) -> np.ndarray:
+    """The hard case for sharpening: the Voronoi cells of the first ``count`` rows."""
+    return pairwise_distances_argmin(X, X[:count])
 
 
-def million(method: str) -> str:
-    X, labels = tiled("imbalanced_16d", 1_000_000, 50)
-    sharpen(X[:5000], labels[:5000], method=method, exact_up_to=0)
-    started = time.process_time()
-    result = sharpen(X, labels, method=method, n_jobs=1)
-    scored = time.process_time()
-    result.rethreshold(0.2)
-    again = time.process_time() - scored
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    return f"{method:<11}{scored - started:6.1f} s{peak:6.0f} MiB, rethreshold {again:.3f} s"
-
-
-def accuracy() -> None:
+def accuracy(bench: Bench) -> Iterator[Table]:
+    count, rows = bench.size(40_000), []
     for family in ("multidensity_2d", "overlap_8d", "imbalanced_16d"):
-        X, labels = tiled(family, 40_000, 10)
-        exact, quick = (
-            sharpen(X, labels, also=METHODS, exact_up_to=limit) for limit in (len(X), 0)
-        )
+        X, _ = make_dataset(family, n=count, seed=SEED)
+        labels = touching_clusters(X, 10)
+        exact, quick = (sharpen(X, labels, also=METHODS, exact_up_to=n) for n in (count, 0))
         errors = np.abs(exact.scores["silhouette"] - quick.scores["silhouette"])
-        print(
-            f"{family}: silhouette error {errors.mean():.3f} on average, {errors.max():.3f} at most"
-        )
+        rows.append([family, f"{errors.mean():.3f}", f"{errors.max():.3f}"])
         for method in METHODS:
             wanted, got = (result.rethreshold(0.1, method).removed for result in (exact, quick))
-            both = len(np.intersect1d(wanted, got))
-            print(f"  {method}: {len(wanted)} removed exactly, {len(got)} quickly, {both} by both")
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["million", "accuracy"])
-    if parser.parse_args().part == "accuracy":
-        accuracy()
-    else:
-        with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-            print(*pool.map(million, METHODS), sep="\n")
+            rows[-1].append(f"{len(np.intersect1d(wanted, got)):,} of {len(wanted):,}")
+    caption = (
+        f"{count:,} points in ten touching clusters, at threshold 0.1. The last three columns "
+        "count the points removed by the exact score that the shortcut removes too."
+    )
+    yield Table(caption, ["Data", "Mean silhouette error", "Greatest", *METHODS], rows)

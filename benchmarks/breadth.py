@@ -1,18 +1,13 @@
 """Inputs and operations other than the headline ones."""
 
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
-import flowio
 import numpy as np
-import pyarrow as pa
-from pyarrow import csv, parquet
 
-from benchmarks.speed.bench import SEED, Bench, timed
-from benchmarks.speed.search import K, true_recall, warm_up
+from benchmarks.bench import SEED, Bench, timed
+from benchmarks.search import K, true_recall, warm_up
 from stratascan import StrataSCAN, score
-from stratascan.datasets import make_dataset, read_table
+from stratascan.datasets import make_dataset
 from stratascan.neighbors import NeighborIndex, build_knn_graph
 from stratascan.report.formats import Table
 
@@ -75,20 +70,4 @@ def operations(bench: Bench) -> Iterator[Table]:
     truth = rng.integers(-1, 3000, 5 * count)
     labels = np.where(rng.random(len(truth)) < 0.9, truth, rng.integers(-1, 5000, len(truth)))
     note(f"Score {len(truth):,} labels: 3,000 targets, 5,000 clusters", score, truth, labels)
-
-    with tempfile.TemporaryDirectory() as folder:
-        for path in _write_formats(new, Path(folder)):
-            note(f"Read {count:,} x 16 from {path.suffix}", read_table, path)
-    yield Table("Files are read from the page cache, on all cores.", ["Operation", "Seconds"], rows)
-
-
-def _write_formats(X: np.ndarray, folder: Path) -> list[Path]:
-    names = [f"x{column}" for column in range(X.shape[1])]
-    table = pa.table(list(X.T), names=names)
-    csv.write_csv(table, folder / "points.csv")
-    parquet.write_table(table, folder / "points.parquet")
-    np.save(folder / "points.npy", X)
-    np.savez(folder / "points.npz", X=X)
-    with (folder / "points.fcs").open("wb") as file:
-        flowio.create_fcs(file, X.ravel(), names)
-    return sorted(folder.iterdir())
+    yield Table("On one thread.", ["Operation", "Seconds"], rows)

@@ -12,7 +12,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from sklearn.neighbors import NearestNeighbors
 
-from benchmarks.speed.bench import SEED, Bench, timed
+from benchmarks.bench import SEED, Bench, timed
 from stratascan.datasets import make_dataset
 from stratascan.neighbors import HNSWConfig, NeighborIndex, build_knn_graph
 from stratascan.neighbors.ordering import spread_over

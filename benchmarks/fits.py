@@ -1,11 +1,13 @@
 """Whole fits, through the runner."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from benchmarks.speed.bench import SEED, Bench
+from benchmarks.bench import SEED, Bench, cost_table
+from benchmarks.peers import peer, published
 from stratascan.datasets import MAIN_PANEL
 from stratascan.report.comparison import MEASURES, QUALITY
 from stratascan.report.formats import Table
@@ -17,68 +19,68 @@ MILLION = 1_000_000
 
 def million(bench: Bench) -> Iterator[Table]:
     rivals = {
-        "ultrasparse_16d": [ARTICLE, "published"],
-        "multidensity_2d": [ARTICLE, "published", "fast_plscan", "fast_hdbscan"],
+        "ultrasparse_16d": [ARTICLE, published()],
+        "multidensity_2d": [
+            ARTICLE,
+            published(),
+            peer("fast_plscan", "fast_plscan:PLSCAN", num_threads=1),
+            peer("fast_hdbscan", "fast_hdbscan:HDBSCAN"),
+        ],
     }
     others = [family for family in MAIN_PANEL if family not in HEADLINE]
     cells = pd.concat(
-        bench.run(_cases(bench, [family], MILLION), [OURS, *rivals.get(family, ["published"])])
+        bench.run(bench.cases([family], MILLION), [OURS, *rivals.get(family, [published()])])
         for family in [*HEADLINE, *others]
     )
     rows = [
         row for case in [*HEADLINE, *others] for row in _beside(case, cells[cells.case == case])
     ]
     rows += _beside("the last five together", cells[cells.case.isin(others)])
-    yield _comparison(f"{bench.size(MILLION):,} points, seed {SEED}.", rows)
-    seconds = cells.set_index(["case", "method"]).seconds
-    ratios = [
-        [case, f"{seconds[case, 'published'] / seconds[case, ARTICLE]:.1f}"] for case in rivals
-    ]
-    yield Table(
-        "The article's algorithm, ours against the published.", ["Input", "Speed-up"], ratios
-    )
+    header = ["Input", "Method", "Seconds", "Over ours", *_QUALITY_NAMES]
+    yield Table(f"{bench.size(MILLION):,} points, seed {SEED}.", header, rows, 2)
 
 
 def panel(bench: Bench) -> Iterator[Table]:
-    seeds = (211,) if bench.quick else (211, 223, 227)
-    cells = bench.run(_cases(bench, MAIN_PANEL, 20_000), [OURS, "published"], seeds)
-    caption = f"The seven families at {bench.size(20_000):,} points, seeds {list(seeds)}."
-    yield _comparison(caption, _beside("main panel", cells))
+    cells = bench.run(bench.cases(MAIN_PANEL, 20_000), [OURS, published()], bench.panel_seeds)
+    inputs = len(MAIN_PANEL) * len(bench.panel_seeds)
+    yield _total_times(f"The main panel: {inputs} inputs of {bench.size(20_000):,} points.", cells)
 
 
 def cytometry(bench: Bench) -> Iterator[Table]:
-    cases = [
-        {"file": str(file), "unlabelled": "count" if file.stem == "nilsson_rare" else "drop"}
-        for file in bench.cytometry_files
+    flowsom = peer("FlowSOM", "flowsom.models:FlowSOMEstimator", n_clusters=40, seed=SEED)
+    cases = [bench.cytometry_case(file) for file in bench.cytometry_files]
+    caption = f"{len(cases)} labelled cytometry sets; FlowSOM makes 40 clusters."
+    yield _total_times(caption, bench.run(cases, [OURS, flowsom]))
+
+
+def add_ons(bench: Bench) -> Iterator[Table]:
+    tiles = {"estimator": "benchmarks.sharpening:touching_clusters"}
+    methods = [{"method": "SPADE"}] + [
+        {"id": f"sharpening by {method}", **tiles, "sharpen": {"method": method}}
+        for method in ("silhouette", "neighbor")
     ]
-    cells = bench.run(cases, [OURS, "FlowSOM"])
-    rows = _beside(f"{len(cases)} sets", cells)
-    yield _comparison("Labelled cytometry; FlowSOM makes 40 clusters.", rows)
+    cells = bench.run(bench.cases(["imbalanced_16d"], MILLION), methods)
+    yield cost_table(f"{bench.size(MILLION):,} points of 16 columns in 50 clusters.", cells)
 
 
 def threads(bench: Bench) -> Iterator[Table]:
-    cases = _cases(bench, HEADLINE, MILLION)
+    cases = bench.cases(HEADLINE, MILLION)
     seeds = 1, 2, 3, 4, 5  # One short fit is too noisy for a ratio.
-    summary = {"seconds": "median", "labels": tuple}
-    runs = [
-        bench.run(cases, [OURS], seeds, count).groupby("case").agg(summary).itertuples()
-        for count in (1, 2)
-    ]
-    rows = [
-        [
-            one.Index,
-            *(f"{value:.2f}" for value in (one.seconds, two.seconds, one.seconds / two.seconds)),
-            "yes" if pd.notna(list(one.labels)).all() and one.labels == two.labels else "no",
-        ]
-        for one, two in zip(*runs, strict=True)
-    ]
-    header = ["Input", "1 thread, s", "2 threads, s", "Speed-up", "Same labels"]
+    one, two = (bench.run(cases, [OURS], seeds, count) for count in (1, 2))
+    rows = []
+    for case, alone in one.groupby("case", sort=False):
+        shared = two[two.case == case]
+        done = {*alone.status, *shared.status} == {"ok"}
+        same = done and all(map(np.array_equal, alone.labels, shared.labels))
+        speed_up = alone.seconds.median() / shared.seconds.median()
+        rows.append([case, f"{speed_up:.2f}", "yes" if same else "no"])
+    header = ["Input", "Speed-up on 2 threads", "Same labels"]
     yield Table(f"{bench.size(MILLION):,} points; medians of five seeds.", header, rows)
 
 
 def scale(bench: Bench) -> Iterator[Table]:
     sizes = 20_000, 200_000, MILLION, 5 * MILLION
-    runs = [bench.run(_cases(bench, MAIN_PANEL, size), [OURS]) for size in sizes]
+    runs = [bench.run(bench.cases(MAIN_PANEL, size), [OURS]) for size in sizes]
     _plot(pd.concat(runs), bench)
     rows = [
         [
@@ -95,10 +97,6 @@ def scale(bench: Bench) -> Iterator[Table]:
 
 
 _QUALITY_NAMES = [MEASURES[measure][0] for measure in QUALITY]
-
-
-def _cases(bench: Bench, families: Sequence[str], rows: int) -> list[dict]:
-    return [{"family": family, "n": bench.size(rows)} for family in families]
 
 
 def _quality(cells: pd.DataFrame) -> list[str]:
@@ -120,8 +118,9 @@ def _beside(name: str, cells: pd.DataFrame) -> list[list[str]]:
     return rows
 
 
-def _comparison(caption: str, rows: list[list[str]]) -> Table:
-    return Table(caption, ["Input", "Method", "Seconds", "Over ours", *_QUALITY_NAMES], rows, 2)
+def _total_times(caption: str, cells: pd.DataFrame) -> Table:
+    rows = [[method, seconds, ratio] for _, method, seconds, ratio, *_ in _beside("", cells)]
+    return Table(caption, ["Method", "Seconds in all", "Over ours"], rows)
 
 
 def _plot(cells: pd.DataFrame, bench: Bench) -> None:
@@ -136,4 +135,4 @@ def _plot(cells: pd.DataFrame, bench: Bench) -> None:
         axis.set_major_formatter("{x:,.10g}")
         axis.set_minor_formatter("")
     figure.legend(loc="outside right center", frameon=False)
-    figure.savefig(bench.folder / "scaling.png", dpi=120)
+    bench.save(figure, "scaling.png", dpi=120)

@@ -2,16 +2,15 @@
 
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from benchmarks.speed.bench import Bench, timed
-from benchmarks.speed.peers import ROOT
+from benchmarks import ROOT
+from benchmarks.bench import Bench, run_python
+from stratascan.datasets import MAIN_PANEL
 from stratascan.report.formats import Table
 
 FIT = """
@@ -23,13 +22,8 @@ for n in {sizes}:
 PROTOCOL = "{seeds: [1, 2, 3, 4, 5], cases: [{family: moons_2d, n: 1000}], methods: [StrataSCAN]}"
 
 
-def _python(*arguments: str, **options) -> tuple[subprocess.CompletedProcess, float]:
-    command = [sys.executable, *arguments]
-    return timed(subprocess.run, command, check=True, capture_output=True, text=True, **options)
-
-
 def _best_of_three(*arguments: str) -> float:
-    return min(_python(*arguments)[1] for _ in range(3))
+    return min(run_python(*arguments) for _ in range(3))
 
 
 def startup(bench: Bench) -> Iterator[Table]:
@@ -38,10 +32,9 @@ def startup(bench: Bench) -> Iterator[Table]:
             "stratascan --help": _best_of_three("-m", "stratascan", "--help"),
             "Import, fit 20,000 x 16, exit": _best_of_three("-c", FIT.format(sizes=[20_000])),
             "The runner's addition to a cell": _runner_overhead(Path(scratch)),
+            "Plan a protocol of 10,000 cells": _planning(Path(scratch)),
+            "Compile and fit with both searches": _first_run(Path(scratch)),
         }
-        first, seconds = _first_run(Path(scratch))
-    notice = "announced" if "compiling" in first.stderr else "not announced"
-    times[f"First fits with both searches, read-only install (compilation {notice})"] = seconds
     rows = [[name, f"{seconds:.2f}"] for name, seconds in times.items()]
     yield Table("Wall time of whole processes.", ["Step", "Seconds"], rows)
 
@@ -50,12 +43,19 @@ def _runner_overhead(folder: Path) -> float:
     """A whole run of five small cells, less their fits, for each cell."""
     (folder / "small.yaml").write_text(PROTOCOL)
     arguments = "-m", "stratascan", "run", "small.yaml", "--out", "run", "--jobs", "1"
-    seconds = _python(*arguments, cwd=folder)[1]
+    seconds = run_python(*arguments, cwd=folder)
     fits = pq.read_table(folder / "run" / "cells.parquet")["seconds"].to_pylist()
     return (seconds - sum(fits)) / len(fits)
 
 
-def _first_run(folder: Path) -> tuple[subprocess.CompletedProcess, float]:
+def _planning(folder: Path) -> float:
+    methods = "[StrataSCAN, StrataSCAN-article, DBSCAN, HDBSCAN, kNN-DBSCAN]"
+    protocol = f"{{seeds: {[*range(400)]}, cases: {[*MAIN_PANEL[:5]]}, methods: {methods}}}"
+    (folder / "large.yaml").write_text(protocol)
+    return run_python("-m", "stratascan", "run", "large.yaml", "--dry-run", cwd=folder)
+
+
+def _first_run(folder: Path) -> float:
     """Fit from a copy that can cache nothing: files stand where its cache folders would go."""
     copy = folder / "stratascan"
     shutil.copytree(ROOT / "stratascan", copy, ignore=shutil.ignore_patterns("__pycache__"))
@@ -63,4 +63,4 @@ def _first_run(folder: Path) -> tuple[subprocess.CompletedProcess, float]:
         (module.parent / "__pycache__").touch()
     blocked = str(copy / "__pycache__")
     caches = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocked)
-    return _python("-c", FIT.format(sizes=[20_000, 40_000]), cwd=folder, env=os.environ | caches)
+    return run_python("-c", FIT.format(sizes=[20_000, 40_000]), cwd=folder, env=os.environ | caches)

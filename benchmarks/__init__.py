@@ -1,0 +1,36 @@
+"""Every measurement behind the manual's figures. Run ``python -m benchmarks --help``.
+
+A section is a function that takes a ``Bench`` and yields tables. ``SECTIONS`` names them.
+"""
+
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+# Those of docs/performance.md, which run by default.
+SPEED = {
+    "million": "fits:million",
+    "panel": "fits:panel",
+    "cytometry": "fits:cytometry",
+    "threads": "fits:threads",
+    "scale": "fits:scale",
+    "graph": "search:graph",
+    "recall": "search:recall",
+    "kernel": "search:arithmetic",
+    "widths": "breadth:widths",
+    "operations": "breadth:operations",
+    "files": "files:files",
+    "startup": "startup:startup",
+}
+SECTIONS = SPEED | {
+    "article": "comparators:article",
+    "comparators": "comparators:comparators",
+    "dbscan": "comparators:dbscan",
+    "spade": "spade:beside_densitree",
+    "spade-properties": "spade:properties",
+    "sharpening": "sharpening:accuracy",
+    "add-ons": "fits:add_ons",
+    "pictures": "pictures:pictures",
+    "faults": "faults:faults",
+}
+NEED_CYTOMETRY = ("cytometry", "recall", "spade")
