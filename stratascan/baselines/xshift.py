@@ -134,6 +134,7 @@ def xshift(
         graph = index.graph(max(k, ascent) - 1)
         density = -_angles(graph.distances[:, : k - 1]).sum(axis=1)
         parent = _ascend(graph.indices[:, : ascent - 1], density)
+        parent = parent[index.rows[index.inverse]]  # Copies tie, and must not each be a mode.
         modes = np.flatnonzero(parent == np.arange(n))
         parent[modes] = modes[join_modes(index, directions[modes], density[modes], k)]
         basins = number_by_first_row(flatten(parent))

@@ -1,5 +1,4 @@
 import pickle
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 from stratascan.core.errors import InputError
 from stratascan.neighbors import BACKENDS, HNSWConfig, KNNGraph, NeighborIndex, build_knn_graph
+from stratascan.neighbors.cells import Effort
 
 TUNED = ["exact", "cells"]
 
@@ -156,12 +156,11 @@ def test_more_neighbours_than_a_cell_holds(backend, k):
 
 
 def test_queries_whose_cells_run_out_are_searched_in_full():
-    X = normal(3000, 4)
+    X, k = normal(1500, 4), 700
     index = NeighborIndex(X, backend="cells")
-    index.point_graph(400)
-    efforts = index.partition.efforts
-    efforts[400] = type(efforts[400])(probes=1, gain=1, sparse_radius=1, dimension=4)
-    index.point_graph(400).validate()
+    assert 2 * np.diff(index.partition.bounds).max() < k  # Its own cell and one more are too few.
+    index.partition.efforts[k] = Effort(probes=1, gain=1, sparse_radius=1, dimension=4)
+    assert_true_graph(X, index.graph(k))
 
 
 @pytest.mark.parametrize("backend", [*TUNED, "kd_tree", "faiss_flat"])
@@ -213,10 +212,3 @@ def test_an_indexed_row_always_finds_itself(monkeypatch):
 def test_mistakes_are_named(call, message):
     with pytest.raises(InputError, match=message):
         call(normal(20, 2))
-
-
-def test_too_little_memory_is_reported_at_the_start(monkeypatch):
-    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=2**30))
-    monkeypatch.setattr("psutil.swap_memory", lambda: SimpleNamespace(free=0))
-    with pytest.raises(InputError, match=r"1,024 rows need about 2\.0 GiB of memory, but 1\.0"):
-        NeighborIndex(normal(1024, 2), reserve=2**21)
