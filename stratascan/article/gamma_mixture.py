@@ -13,9 +13,11 @@ from stratascan.core.threads import map_blocks
 
 Result = TypeVar("Result")
 
+# The columns of ``sums``, which has a row for each basis.
+_COUNT, _VOLUMES = 0, slice(1, None)
 _RATE_LIMIT = 1e14
-_SWEEP_BLOCK = 1 << 16
-_KEPT_BLOCK = 1 << 12  # Points whose responsibilities are in memory at a time.
+_POINTS_PER_TASK = 1 << 16
+_POINTS_KEPT = 1 << 12  # Points whose responsibilities are in memory at a time.
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +33,13 @@ class Mixture:
     def order(self) -> int:
         return len(self.weights)
 
+    @property
+    def inner_rates(self) -> Floats:
+        """The rates in the first shell, which measure density."""
+        return self.rates[:, 0]
+
     def densest_first(self) -> "Mixture":
-        order = np.argsort(self.rates[:, 0], kind="stable")[::-1]
+        order = np.argsort(self.inner_rates, kind="stable")[::-1]
         return Mixture(self.weights[order], self.mu[order], self.slopes[order], self.rates[order])
 
 
@@ -69,7 +76,7 @@ class MixtureFitter:
             sweep(self.shells.volumes, start, stop, terms, np.zeros_like(terms), kept)
             return work(kept, slice(start, stop))
 
-        return map_blocks(block, len(self.shells.rows), _KEPT_BLOCK, self.threads)
+        return map_blocks(block, len(self.shells.rows), _POINTS_KEPT, self.threads)
 
     def cold_start(self, order: int, seed: int | None = None) -> Floats:
         """Equal slices by total volume or, given a seed, along a random direction."""
@@ -96,7 +103,8 @@ class MixtureFitter:
         moving = t > t[np.searchsorted(cumulative, cumulative[-1] / 2)]
         if not (z[moving].any() and z[~moving].any()):
             moving = self.shells.rows % 2 == 1
-        kept, moved = (np.append(part.sum(), volumes @ part) for part in (z * ~moving, z * moving))
+        parts = np.where(moving, 0, z), np.where(moving, z, 0)
+        kept, moved = (np.append(part.sum(), volumes @ part) for part in parts)
         sums, _ = self._expect(mixture)
         sums[widest] = kept
         return np.vstack([sums, moved])
@@ -112,14 +120,14 @@ class MixtureFitter:
             sums = np.zeros_like(terms)
             return sums, sweep(self.shells.volumes, start, stop, terms, sums, nothing)
 
-        blocks = map_blocks(block, len(self.shells.rows), _SWEEP_BLOCK, self.threads)
+        blocks = map_blocks(block, len(self.shells.rows), _POINTS_PER_TASK, self.threads)
         sums, log_likelihoods = zip(*blocks, strict=True)
         return np.sum(sums, axis=0), sum(log_likelihoods) + self.shells.base_log_likelihood
 
     def _maximise(self, sums: Floats) -> Mixture:
         sums = np.maximum(sums, TINY)
-        counts, largest = sums[:, 0], sums[:, 1:].max(axis=1)
-        masses = sums[:, 1:] / largest[:, None]
+        counts, largest = sums[:, _COUNT], sums[:, _VOLUMES].max(axis=1)
+        masses = sums[:, _VOLUMES] / largest[:, None]
         log_ranks, last = np.log(self.shells.ranks), self.shells.ranks[-1]
         slopes = balancing_slopes(masses, log_ranks - self.shells.shapes @ log_ranks / last)
         profiles = np.outer(slopes, log_ranks)

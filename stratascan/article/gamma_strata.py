@@ -20,9 +20,30 @@ _AMBIGUOUS_ORDER = 12
 class GammaMDLConfig:
     """Settings of the article's density model.
 
-    Orders 1 to ``max_components`` are tried and, with ``adaptive_components``, more up to
-    ``hard_max_components``. ``confirm_ambiguous_model`` refits a doubtful choice from cold starts,
-    at a tenth of the ``tolerance``. ``ranks`` are the neighbours at which the four shells end.
+    Parameters
+    ----------
+    ranks
+        The neighbours at which the four shells end.
+    max_components
+        Mixtures of 1 to this many components are tried first.
+    adaptive_components, hard_max_components
+        Whether to try more while the best is among the largest tried, and up to how many.
+    confirm_ambiguous_model
+        Whether to refit a doubtful choice from cold starts, at a tenth of the ``tolerance``.
+    max_iter, tolerance
+        EM stops after so many rounds, or at this relative change of the log likelihood.
+    random_state
+        Seeds the second start of a refit.
+
+    Examples
+    --------
+    >>> from stratascan import StrataSCAN
+    >>> from stratascan.datasets import make_dataset
+    >>> X, _ = make_dataset("moons_2d", n=1000, seed=0)
+    >>> config = GammaMDLConfig(max_components=3, adaptive_components=False)
+    >>> model = StrataSCAN(extraction="article", gamma_config=config).fit(X)
+    >>> model.profile_["mdl_gamma_candidate_components"]
+    [1, 2, 3]
     """
 
     ranks: tuple[int, ...] = (4, 8, 16, 32)
@@ -86,7 +107,7 @@ class _Search:
     def candidate(self, starts: list[Floats], tolerance: float) -> _Candidate:
         fits = (self.fitter.fit(sums, tolerance, self.config.max_iter) for sums in starts)
         mixture, log_likelihood = max(fits, key=lambda fit: fit[1])
-        gaps = -np.diff(np.log(mixture.rates[:, 0]))
+        gaps = -np.diff(np.log(mixture.inner_rates))
         signal = int(gaps.argmax()) + 1 if len(gaps) else 0
 
         def entropy(z: Floats, _: slice) -> float:

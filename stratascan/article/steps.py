@@ -22,9 +22,26 @@ _VERSION = "0.2.3"  # What the published package calls this algorithm.
 class OptimizationStrictCoreConfig:
     """Settings of the article's extraction.
 
-    A row's core distance is to its neighbour ``core_rank``. The first ``connectivity_rank``
-    neighbours build components, and as many again test them. ``signal_strata="single_layer"``
-    is the article's ablation, which treats all signal strata as one.
+    Parameters
+    ----------
+    core_rank
+        The neighbour whose distance is a row's core distance.
+    connectivity_rank
+        So many neighbours build components, and as many again test them.
+    signal_strata
+        ``"gamma"``, or ``"single_layer"``: the article's ablation, with one signal stratum.
+    background_recovery
+        Whether to search the background for small, peaked groups.
+
+    Examples
+    --------
+    >>> from stratascan import StrataSCAN
+    >>> from stratascan.datasets import make_dataset
+    >>> X, _ = make_dataset("multidensity_2d", n=1000, seed=0)
+    >>> config = OptimizationStrictCoreConfig(signal_strata="single_layer")
+    >>> model = StrataSCAN(extraction="article", optimization_config=config).fit(X)
+    >>> np.unique(model.stratification_.groups).tolist()
+    [0, 1]
     """
 
     core_rank: int = 4

@@ -186,6 +186,14 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         The rows that are cores, and their coordinates.
     point_types_
         ``"core"``, ``"border"`` or ``"outlier"`` for each row.
+
+    Examples
+    --------
+    >>> model = DBSCAN(eps=1, min_samples=3).fit([[0], [1], [2], [9]])
+    >>> model.labels_.tolist()
+    [0, 0, 0, -1]
+    >>> model.point_types_.tolist()
+    ['border', 'core', 'border', 'outlier']
     """
 
     def __init__(self, eps: float = 0.5, *, min_samples: int = 5, n_jobs: int | None = None):
@@ -194,6 +202,22 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of ``X``.
+
+        Parameters
+        ----------
+        X
+            The rows, of shape (n_samples, n_features).
+        y
+            Ignored.
+        sample_weight
+            One for each row. A weight of 2 counts as two copies.
+
+        Returns
+        -------
+        DBSCAN
+            This estimator, fitted.
+        """
         X = as_doubles(X, self)
         weights = as_weights(np.ones(len(X)) if sample_weight is None else sample_weight, len(X))
         self.labels_, is_core = _exact_dbscan(

@@ -51,9 +51,30 @@ def choose_centres(rho: Floats, delta: Floats) -> tuple[Ints, float | None]:
 def run_dpc_knn_2016(
     X: Any, *, neighbour_fraction: Share = 0.02, block_size: Count = 256, n_jobs: int | None = 1
 ) -> BaselineResult:
-    """Every row follows its nearest denser row up to a centre; there is no noise.
+    """Density peaks: every row follows its nearest denser row up to a centre. There is no noise.
 
-    ``block_size`` is the number of rows that a thread takes at a time.
+    Parameters
+    ----------
+    X
+        The rows, of shape (n_samples, n_features).
+    neighbour_fraction
+        The share of all rows that are the neighbours from which a row's density is estimated.
+    block_size, n_jobs
+        The rows that a thread takes at a time, and the number of threads.
+
+    Returns
+    -------
+    BaselineResult
+        The labels. ``profile`` holds the ranges of density (rho) and of distance to a denser
+        row (delta).
+
+    Examples
+    --------
+    >>> from stratascan.datasets import make_dataset
+    >>> X, _ = make_dataset("moons_2d", n=1000, seed=0)
+    >>> result = run_dpc_knn_2016(X)
+    >>> result.labels.shape, result.metadata["k"]
+    ((1000,), 20)
     """
     X = as_doubles(X)
     n, tree = len(X), query_tree(X)

@@ -1,7 +1,7 @@
 """From a user's rows to the unique points that are searched."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,11 +28,11 @@ class Frame:
     def fit(cls, X: Floats, threads: int) -> "Frame":
         """A frame that depends on neither the order of the rows nor their copies."""
         columns = map_blocks(lambda j, _: _describe(X[:, j]), X.shape[1], 1, threads)
-        centre, medians, spreads, extents, crowded = np.array(columns).T.copy()
+        centre, medians, spreads, extents, blurred = np.array(columns).T.copy()
         spread = spreads.max() or extents.max() or 1.0
         typical = min(max(spread, extents.max() / _EDGE * 2), float(spread) * 2.0**30)
         scale = 2.0 ** (int(np.frexp(typical)[1]) - 1)
-        dtype = np.float64 if crowded.any() else np.float32
+        dtype = np.float64 if blurred.any() else np.float32
         return cls(centre, scale, dtype, medians, np.flatnonzero(extents))
 
     def project(self, X: Floats, threads: int = 1) -> Floats:
@@ -50,8 +50,15 @@ class Frame:
         return points
 
 
-def _describe(column: Floats) -> tuple[Any, ...]:
-    """The centre, median, spread and extent of a column, and whether float32 would blur it."""
+class _Column(NamedTuple):
+    centre: float
+    median: float
+    spread: float  # The interquartile range of its distinct values.
+    extent: float  # The greatest distance from the centre.
+    blurred: bool  # Whether float32 would merge values that really differ.
+
+
+def _describe(column: Floats) -> _Column:
     values = np.sort(column)
     values = values[np.concatenate(([True], values[1:] != values[:-1]))]
     marks = np.arange(5) * (len(values) - 1) // 4
@@ -64,7 +71,8 @@ def _describe(column: Floats) -> tuple[Any, ...]:
         error = np.abs(moved.astype(np.float32) - moved)[1:]
     blurred = np.isfinite(error) & (1024 * error > np.diff(moved))
     real = np.diff(steps) > 1024 * np.spacing(np.abs(steps[1:]))  # Not float64's own rounding.
-    return centre, median, upper - lower, max(most - centre, centre - least), any(blurred & real)
+    extent = max(most - centre, centre - least)
+    return _Column(centre, median, upper - lower, extent, any(blurred & real))
 
 
 def sort_copies(points: Floats, frame: Frame, threads: int) -> tuple[Ints, Bools]:

@@ -12,7 +12,23 @@ from stratascan.core.threads import map_blocks
 
 @dataclass(frozen=True, eq=False)
 class KNNGraph:
-    """Each sample's ``k`` nearest neighbours, nearest first: int32 indices, float32 distances."""
+    """Each sample's ``k`` nearest neighbours, nearest first.
+
+    Parameters
+    ----------
+    indices, distances
+        Both of shape (n_samples, k). They are stored as int32 and float32.
+
+    Examples
+    --------
+    A graph from another library, for ``StrataSCAN.fit_from_graph``:
+
+    >>> from sklearn.neighbors import NearestNeighbors
+    >>> distances, indices = NearestNeighbors(n_neighbors=2).fit([[0], [1], [5]]).kneighbors()
+    >>> graph = KNNGraph(indices, distances)
+    >>> graph.n_samples, graph.k
+    (3, 2)
+    """
 
     indices: Ints
     distances: Floats

@@ -33,21 +33,41 @@ class NeighborIndex:
 
     Parameters
     ----------
-    backend : ``"auto"`` takes ``"exact"`` (a k-d tree) where that is quick, and otherwise the
+    X
+        The rows, of shape (n_samples, n_features).
+    backend
+        ``"auto"`` takes ``"exact"`` (a k-d tree) where that is quick, and otherwise the
         approximate ``"cells"``. The rest of ``BACKENDS`` are the article's library searches.
-    n_jobs : threads; all usable cores by default.
-    hnsw_config : an ``HNSWConfig`` or its fields, for ``"faiss_hnsw"``.
-    reserve : bytes per row that the caller will need, counted in the check on memory.
+    n_jobs
+        Threads; all usable cores by default.
+    hnsw_config
+        An ``HNSWConfig`` or a dict of its fields, for ``"faiss_hnsw"``.
+    reserve
+        Bytes per row that the caller will need, counted in the check on memory.
 
     Attributes
     ----------
-    points : the unique rows as ``(row - centre) / scale``, with nearby points mostly adjacent.
-        They are float32, unless that would blur tight groups that lie far apart.
-    counts, rows : each point's number of rows, and its first row.
-    inverse : each row's point.
-    backend : the search in use.
-    recall : the share of true neighbours that an audit of the latest ``point_graph`` or ``graph``
+    points
+        The unique rows in *index units*, ``(row - centre) / scale``, with nearby points mostly
+        adjacent. They are float32, unless that would blur tight groups that lie far apart.
+    counts, rows
+        Each point's number of rows, and its first row.
+    inverse
+        Each row's point.
+    backend
+        The search in use.
+    recall
+        The share of true neighbours that an audit of the latest ``point_graph`` or ``graph``
         found among the denser points; 1 for an exact search.
+
+    Examples
+    --------
+    >>> index = NeighborIndex([[0.0], [1.0], [1.0], [5.0]])
+    >>> index.graph(1).distances.ravel().tolist()
+    [1.0, 0.0, 0.0, 4.0]
+    >>> found = index.query([[4.5]], 1)
+    >>> index.rows[found.indices].item(), (found.distances * index.scale).item()
+    (3, 0.5)
     """
 
     def __init__(
@@ -101,7 +121,13 @@ class NeighborIndex:
         return self._frame.project(self._outside(X), thread_count(self.n_jobs))
 
     def point_graph(self, k: int) -> KNNGraph:
-        """Each point's ``k`` nearest other points, in index units."""
+        """Each point's ``k`` nearest other points.
+
+        Returns
+        -------
+        KNNGraph
+            Of shape (points, k): positions in ``points``, and distances in index units.
+        """
         count, threads = len(self.points), thread_count(self.n_jobs)
         _check_k(k, 0, count - 1, f"X has {count:,} distinct rows")
         if k == 0:
@@ -120,7 +146,13 @@ class NeighborIndex:
         return graph
 
     def graph(self, k: int) -> KNNGraph:
-        """Each row's ``k`` nearest other rows, in input units; copies are at distance 0."""
+        """Each row's ``k`` nearest other rows. Copies are neighbours at distance 0.
+
+        Returns
+        -------
+        KNNGraph
+            Of shape (n_samples, k): row numbers, and distances in the units of ``X``.
+        """
         count = len(self.inverse)
         _check_k(k, 1, count - 1, f"X has {count:,} rows")
         require_memory(8 * k * (count + len(self.points)), f"{k} neighbours of {count:,} rows")
@@ -133,7 +165,13 @@ class NeighborIndex:
         return expand_to_rows(graph, members, self.counts, k, self.scale, threads)
 
     def query(self, X: Any, k: int) -> KNNGraph:
-        """The ``k`` nearest points to each row of ``X``, in index units."""
+        """The ``k`` nearest points to each row of ``X``, which has the index's columns.
+
+        Returns
+        -------
+        KNNGraph
+            Of shape (len(X), k): positions in ``points``, and distances in index units.
+        """
         X, threads = self._outside(X), thread_count(self.n_jobs)
         _check_k(k, 1, len(self.points), f"the index has {len(self.points):,} distinct rows")
         require_memory(8 * len(X) * k, f"{k} neighbours of {len(X):,} rows")
@@ -186,7 +224,30 @@ def build_knn_graph(
     n_jobs: int | None = None,
     hnsw_config: HNSWConfig | dict[str, int] | None = None,
 ) -> tuple[KNNGraph, float]:
-    """The graph of each row's ``k`` nearest other rows, and the seconds that it took."""
+    """Find each row's ``k`` nearest other rows.
+
+    Parameters
+    ----------
+    X
+        The rows, of shape (n_samples, n_features).
+    k
+        The number of neighbours, below n_samples.
+    backend, n_jobs, hnsw_config
+        As for ``NeighborIndex``.
+
+    Returns
+    -------
+    graph : KNNGraph
+        Row numbers and Euclidean distances, of shape (n_samples, k).
+    seconds : float
+        The wall time of the search.
+
+    Examples
+    --------
+    >>> graph, seconds = build_knn_graph([[0.0], [1.0], [5.0]], k=2)
+    >>> graph.indices.tolist()
+    [[1, 2], [0, 2], [1, 0]]
+    """
     started = perf_counter()
     graph = NeighborIndex(X, backend=backend, n_jobs=n_jobs, hnsw_config=hnsw_config).graph(k)
     return graph, perf_counter() - started

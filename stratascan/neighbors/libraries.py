@@ -16,7 +16,25 @@ LIBRARY_BACKENDS = ("kd_tree", "ball_tree", "brute", "faiss_flat", "faiss_hnsw")
 
 @dataclass(frozen=True)
 class HNSWConfig:
-    """Settings of ``backend="faiss_hnsw"``; the defaults are the article's."""
+    """Settings of ``backend="faiss_hnsw"``; the defaults are the article's.
+
+    Parameters
+    ----------
+    m
+        The links of each node of HNSW's graph.
+    ef_construction, ef_search
+        The candidates kept while building and while searching. More are slower, and miss less.
+    query_block_size
+        The rows that are searched at a time.
+
+    Examples
+    --------
+    >>> from stratascan import build_knn_graph
+    >>> config = HNSWConfig(ef_search=64)
+    >>> graph, _ = build_knn_graph([[0], [1], [5]], k=1, backend="faiss_hnsw", hnsw_config=config)
+    >>> graph.indices.ravel().tolist()
+    [1, 0, 1]
+    """
 
     m: int = 12
     ef_construction: int = 32
@@ -49,7 +67,7 @@ class LibrarySearch:
         graph = KNNGraph.empty(len(queries), k)
         for start in range(0, len(queries), self.config.query_block_size):
             block = slice(start, start + self.config.query_block_size)
-            found = self.added[self._propose(queries[block], k + own, threads)]
+            found = self.added[self._propose(queries[block], k + 1 if own else k, threads)]
             lengths = np.empty(found.shape, np.float32)
             for slot, column in enumerate(found.T):
                 gaps = self.points[column] - queries[block]

@@ -37,9 +37,10 @@ def _mean_distance(columns: Floats, start: int, stop: int, query: Floats, square
 @kernel
 def _own_and_other_block(
     X: Floats, codes: Ints, columns: Floats, bounds: Ints, centres: Floats
-) -> Floats:
+) -> tuple[Floats, Floats]:
     count = centres.shape[1]
-    result, to_centres, squares = np.empty((2, len(X))), np.empty(count), np.empty(bounds[-1])
+    to_own, to_other = np.empty(len(X)), np.empty(len(X))
+    to_centres, squares = np.empty(count), np.empty(bounds[-1])
     for row in range(len(X)):
         x, own = X[row], codes[row]
         _fill_squares(centres, 0, count, x, to_centres)
@@ -52,9 +53,9 @@ def _own_and_other_block(
                 best = min(
                     best, _mean_distance(columns, bounds[other], bounds[other + 1], x, squares)
                 )
-        result[0, row] = _mean_distance(columns, bounds[own], bounds[own + 1], x, squares)
-        result[1, row] = best
-    return result
+        to_own[row] = _mean_distance(columns, bounds[own], bounds[own + 1], x, squares)
+        to_other[row] = best
+    return to_own, to_other
 
 
 def _own_and_other(X: Floats, codes: Ints, references: list[Floats], threads: int) -> Floats:
@@ -63,7 +64,7 @@ def _own_and_other(X: Floats, codes: Ints, references: list[Floats], threads: in
     bounds = np.cumsum([0, *map(len, references)])
     centres = np.column_stack([points.mean(axis=0) for points in references])
 
-    def measure(start: int, stop: int) -> Floats:
+    def measure(start: int, stop: int) -> tuple[Floats, Floats]:
         return _own_and_other_block(X[start:stop], codes[start:stop], columns, bounds, centres)
 
     return np.hstack(map_blocks(measure, len(X), _ROWS_PER_TASK, threads))

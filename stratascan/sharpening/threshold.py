@@ -48,7 +48,26 @@ class Sharpening:
         *,
         threshold_abs: float | None = None,
     ) -> "Sharpening":
-        """A new `Sharpening` from the original labels and the stored scores, in linear time."""
+        """Cut the original labels again from the stored scores, in linear time.
+
+        Parameters
+        ----------
+        threshold, threshold_abs
+            As for `sharpen`.
+        method
+            One that `sharpen` scored; by default the one in use.
+
+        Returns
+        -------
+        Sharpening
+            A new result. This one is unchanged.
+
+        Examples
+        --------
+        >>> result = sharpen([[0], [1], [4], [9], [10]], [0, 0, 0, 1, 1], threshold=0.2)
+        >>> result.rethreshold(0).labels.tolist()
+        [0, 0, 0, 1, 1]
+        """
         method = method_name(method or self.method)
         if method not in self.scores:
             raise InputError(
@@ -118,6 +137,8 @@ def sharpen(
 
     Parameters
     ----------
+    X, labels
+        The rows, of shape (n_samples, n_features), and a whole number for each; -1 is noise.
     threshold
         The share of points to cut at. Points tied with the cut-off stay.
     method
@@ -132,6 +153,19 @@ def sharpen(
     exact_up_to, max_rank, backend
         Above ``exact_up_to`` points, silhouettes are estimated from a sample of each cluster, and
         ranks are read off the ``max_rank`` nearest neighbours that ``backend`` finds.
+    n_jobs
+        Threads; all usable cores by default.
+
+    Returns
+    -------
+    Sharpening
+        The new ``labels``, the ``removed`` rows, and every row's ``scores``.
+
+    Examples
+    --------
+    >>> X, labels = [[0], [1], [4], [9], [10]], [0, 0, 0, 1, 1]
+    >>> sharpen(X, labels, threshold=0.2).labels.tolist()
+    [0, 0, -1, 1, 1]
     """
     wanted = [method_name(name) for name in (method, *also)]
     X, threads = as_doubles(X), thread_count(n_jobs)

@@ -22,13 +22,35 @@ _DIMENSION_POINTS = 10_000
 
 
 class BaseStep(BaseEstimator, ABC):
-    """A replaceable step. Its constructor's parameters can be searched by ``GridSearchCV``."""
+    """A replaceable step. Its constructor's parameters can be searched by ``GridSearchCV``.
+
+    Examples
+    --------
+    >>> from stratascan import SPADE
+    >>> class Uniform(BaseStep):
+    ...     def run(self, data, **ctx):
+    ...         return {"density": np.ones(len(data))}
+    >>> model = SPADE(2, transform=None, density_estimator=Uniform()).fit([[0], [1], [2], [9]])
+    >>> model.labels_.tolist()
+    [0, 0, 0, 1]
+    """
 
     @abstractmethod
     def run(self, data: Floats, **ctx: Any) -> dict[str, Any]:
-        """Named results for the transformed ``data``; ``ctx`` holds ``backend`` and ``n_jobs``.
+        """Estimate the density at each row.
 
-        A density step returns ``density``, one positive number for each row.
+        Parameters
+        ----------
+        data
+            The transformed ``density_features``, of shape (n_samples, n_features).
+        **ctx
+            SPADE's ``backend`` and ``n_jobs``.
+
+        Returns
+        -------
+        dict
+            ``density``, one positive number for each row, and whatever else is to be kept in
+            ``result_.density_info_``.
         """
 
 

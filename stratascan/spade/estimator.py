@@ -76,6 +76,8 @@ class SPADE(ClusterMixin, BaseEstimator):
         The share of rows kept out of the fit to test the tree's edges; 0 makes no tests.
     backend, n_jobs
         The neighbour search, and the number of threads.
+    random_state
+        Seeds the samples.
 
     Attributes
     ----------
@@ -83,6 +85,18 @@ class SPADE(ClusterMixin, BaseEstimator):
         The cluster of each row, numbered by decreasing size, and the number of clusters.
     result_
         A `SPADEResult`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> X, _ = make_blobs([300, 200, 100], centers=[[0, 0], [20, 0], [40, 0]], random_state=0)
+    >>> model = SPADE(n_clusters=3, transform=None).fit(X)
+    >>> model.result_.cluster_stats_["size"].tolist()
+    [300, 200, 100]
+    >>> sorted(model.result_.tree_.edges)
+    [(0, 1), (1, 2)]
+    >>> model.predict([[39, 1]]).tolist()
+    [2]
     """
 
     def __init__(
@@ -139,6 +153,20 @@ class SPADE(ClusterMixin, BaseEstimator):
         return params
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Cluster the rows of ``X``, and join the clusters in a tree.
+
+        Parameters
+        ----------
+        X
+            An array or a DataFrame of shape (n_samples, n_features), not yet transformed.
+        y
+            Ignored.
+
+        Returns
+        -------
+        SPADE
+            This estimator, fitted.
+        """
         settings = self._settings = _check_settings(**self.get_params(deep=False))
         X, threads = as_points(X, self), thread_count(self.n_jobs)
         default_names = (f"feature_{column}" for column in range(X.shape[1]))
@@ -191,12 +219,24 @@ class SPADE(ClusterMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> Ints:
-        """The label that the runs of the fit vote for."""
+        """Label new rows, which have the columns and the units of the fit.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The cluster that most runs of the fit give to each row.
+        """
         check_is_fitted(self)
         return self._vote(as_points(X, self, reset=False))[0]
 
     def score(self, X: Any, y: Any = None) -> float:
-        """The mean silhouette of the predicted clusters; 0 if there is only one."""
+        """Rate the clusters that ``predict`` gives to ``X``, as ``GridSearchCV`` needs.
+
+        Returns
+        -------
+        float
+            Their mean silhouette, from -1 to 1; 0 if there is only one cluster.
+        """
         clusters, codes = np.unique(self.predict(X), return_inverse=True)
         if len(clusters) == 1:
             return 0.0

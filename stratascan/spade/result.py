@@ -58,10 +58,21 @@ class SPADEResult:
         *,
         ax: Any = None,
     ) -> Any:
-        """The tree as a Matplotlib figure (drawn on ``ax``, if given) or a ``"plotly"`` one.
+        """Draw the tree. Dashed edges cross a significant gap in density.
 
-        Colour shows the median of the feature ``color_by``, and area the cluster's size unless
-        ``size_by`` is other than ``"count"``. Dashed edges cross a significant gap in density.
+        Parameters
+        ----------
+        color_by
+            The feature, by name or index, whose median colours each node.
+        size_by
+            With ``"count"`` a node's area shows its cluster's size; otherwise all are equal.
+        backend, ax
+            ``"matplotlib"``, on the axes ``ax`` if they are given, or ``"plotly"``.
+
+        Returns
+        -------
+        Figure
+            Matplotlib's or Plotly's.
         """
         sizes = self._node_values("size")
         shares = sizes / sizes.max() if size_by == "count" else np.full(len(sizes), 0.25)

@@ -54,8 +54,8 @@ def test_slopes_balance_the_masses_or_stop_at_the_bracket():
 
 
 def test_strata_are_densest_first_at_any_thread_count(distances, monkeypatch):
-    monkeypatch.setattr(gamma_mixture, "_SWEEP_BLOCK", 300)
-    monkeypatch.setattr(gamma_mixture, "_KEPT_BLOCK", 200)
+    monkeypatch.setattr(gamma_mixture, "_POINTS_PER_TASK", 300)
+    monkeypatch.setattr(gamma_mixture, "_POINTS_KEPT", 200)
     graph = KNNGraph(np.zeros(distances.shape), distances)
     one, two = (stratify(graph, 2, GammaMDLConfig(), threads) for threads in (1, 2))
     assert one.diagnostics == two.diagnostics

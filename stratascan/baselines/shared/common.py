@@ -15,7 +15,17 @@ Profile = Literal["auto", "low_dim", "high_dim"]
 
 @dataclass(frozen=True)
 class BaselineResult:
-    """A label for each row (-1 is noise), the settings used, and diagnostics if there are any."""
+    """What a comparator returns.
+
+    Attributes
+    ----------
+    labels
+        The cluster of each row, from 0; -1 is noise.
+    metadata
+        The settings that were used, with those that a rule chose, such as ``eps``.
+    profile
+        Diagnostics, which only DPC-kNN has.
+    """
 
     labels: Ints
     metadata: dict[str, Any]
