@@ -95,11 +95,10 @@ def best_matching(table: Overlap) -> Ints:
     gains = sparse.csr_array((table.f1, (table.target, table.cluster)), shape=shape)
     if targets * clusters <= _DENSE_LIMIT:
         rows, columns = linear_sum_assignment(-gains.toarray())
+        partner = np.full(targets, -1)
+        partner[rows] = columns
     else:
-        # Each target gets a private cluster of F1 zero, so that a full matching exists.
-        gains.data += 1
-        padded = sparse.hstack([gains, sparse.eye_array(targets)], format="csr")
-        rows, columns = sparse.csgraph.min_weight_full_bipartite_matching(padded, maximize=True)
-    partner = np.full(targets, -1)
-    partner[rows] = columns
+        from stratascan.scoring.auction import match_sparse  # Loads numba.
+
+        partner = match_sparse(gains)
     return np.flatnonzero(partner[table.target] == table.cluster)

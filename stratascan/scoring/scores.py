@@ -1,6 +1,7 @@
 """The scores of one clustering. docs/scoring.md defines each of them."""
 
-from dataclasses import dataclass, field, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
 from math import isnan, nan
 from typing import Any
 
@@ -19,7 +20,19 @@ FRAGMENT_SHARE = 0.05
 
 @dataclass(frozen=True)
 class TargetScore:
-    """One target and the cluster matched to it, which is -1 if there is none."""
+    """One target (a true group) and the cluster matched to it.
+
+    Attributes
+    ----------
+    target, size : int
+        The target's label, and its number of rows.
+    cluster : int
+        The matched cluster's label, or -1 if there is none.
+    purity, coverage, f1 : float
+        Precision, recall and F1 of that cluster; 0 if there is none.
+    discovered : bool
+        Whether purity is at least 0.9 and coverage at least 0.1.
+    """
 
     target: int
     size: int
@@ -32,7 +45,10 @@ class TargetScore:
 
 @dataclass(frozen=True, kw_only=True)
 class Scores:
-    """A score that has no meaning for the given truth is NaN."""
+    """The scores of one clustering. docs/scoring.md defines each field.
+
+    A score that the truth cannot support is NaN, such as ``ari`` with a single target.
+    """
 
     target_f1: float = nan
     discovery_rate: float = nan
@@ -72,10 +88,37 @@ class Scores:
 def score(
     truth: ArrayLike, labels: ArrayLike, *, unlabelled: str = "count", need_targets: bool = True
 ) -> Scores:
-    """Match clusters to targets one to one and score the result; -1 is background in both.
+    """Match clusters to true groups (targets) one to one, and score the result.
 
-    ``unlabelled="drop"`` leaves out the points whose truth is -1, so that they do not count
-    against purity. A truth without targets is an error unless ``need_targets`` is false.
+    Parameters
+    ----------
+    truth : array-like of shape (n_samples,)
+        The true group of each row as an integer, with -1 for background.
+    labels : array-like of shape (n_samples,)
+        The cluster of each row as an integer, with -1 for unassigned.
+    unlabelled : {"count", "drop"}, default="count"
+        Whether rows whose truth is -1 count against a cluster's purity, or are left out.
+    need_targets : bool, default=True
+        Whether a truth that is all -1 is an error.
+
+    Returns
+    -------
+    Scores
+        Every score, and a row for each target. A score that is undefined for this truth is NaN.
+
+    Raises
+    ------
+    InputError
+        If the two differ in length, or hold anything but integers of -1 or more.
+
+    Examples
+    --------
+    >>> from stratascan import score
+    >>> scores = score([0, 0, 0, 1, 1, -1], [5, 5, -1, 2, 2, -1])
+    >>> scores.target_f1, scores.n_clusters
+    (0.9, 2)
+    >>> score([0, 0, 1, 1], [0, 0, 1, 1]).background_f1  # The truth has no background.
+    nan
     """
     if unlabelled not in ("count", "drop"):
         raise InputError(f"unlabelled must be 'count' or 'drop', not {unlabelled!r}.")
@@ -95,7 +138,7 @@ def score(
     fragment = table.shared >= np.ceil(FRAGMENT_SHARE * table.target_sizes)[table.target]
     fragments = np.bincount(table.target[fragment], minlength=len(table.target_sizes))
     columns = _target_columns(table, matched)
-    return Scores(
+    scores = Scores(
         background_f1=background_f1,
         n_clusters=len(table.cluster_sizes),
         n_targets=len(table.target_sizes),
@@ -109,6 +152,24 @@ def score(
         targets=tuple(map(TargetScore, *(column.tolist() for column in columns.values()))),
         **(_target_scores(table, columns, fragments, background_f1) if len(fragments) else {}),
     )
+    undefined = undefined_scores(table.target_sizes.tolist(), len(true))
+    return replace(scores, **dict.fromkeys(undefined, nan))  # type: ignore[arg-type]
+
+
+def undefined_scores(target_sizes: Sequence[int], n_rows: int) -> list[str]:
+    """The scores that cannot tell good labels from bad ones for a truth with these targets.
+
+    The labels have no say in this, so that all methods' means cover the same cases.
+    """
+    names = []
+    has_pairs = max(target_sizes, default=0) > 1
+    if sum(target_sizes) == n_rows:
+        names += ["background_f1", "noise_aware_f1"]
+    if len(target_sizes) < 2 or not has_pairs:
+        names += ["ari", "ami"]
+    if not has_pairs:
+        names += ["pairwise_f1", "pairwise_precision", "pairwise_recall"]
+    return names
 
 
 def _as_labels(values: ArrayLike, name: str) -> Ints:

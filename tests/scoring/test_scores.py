@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
 
 from stratascan.core.errors import InputError
-from stratascan.scoring import TargetScore, overlap, score
+from stratascan.scoring import TargetScore, auction, overlap, score
 
 A = [0, 0, 0, 0, 1, 1, 1, -1, -1, -1], [0, 0, 0, -1, 1, 1, 2, 1, -1, -1]
 B = [0] * 6 + [1] * 4 + [-1, -1], [0] * 10 + [1, 1]
@@ -56,6 +56,26 @@ def test_truth_without_targets_on_request():
     assert row["background_f1"] == pytest.approx(2 / 3)
 
 
+@pytest.mark.parametrize(
+    ("truth", "undefined"),
+    [
+        ([0, 0, 1, 1, -1, -1], set()),
+        ([0, 0, 0, 0, -1, -1], {"ari", "ami"}),
+        ([0, 0, 0, 1, 1, 1], {"background_f1", "noise_aware_f1"}),
+        (
+            [0, 1, 2, 3, 4, -1],
+            {"ari", "ami", "pairwise_f1", "pairwise_precision", "pairwise_recall"},
+        ),
+    ],
+    ids=["all defined", "one target", "no background", "no pairs"],
+)
+def test_the_truth_alone_decides_which_scores_are_undefined(truth, undefined):
+    for labels in (truth, [0] * 6, [-1] * 6, range(6)):
+        scores = score(truth, labels)
+        assert {name for name, value in scores.as_row().items() if value is None} == undefined
+        assert all(isnan(getattr(scores, name)) for name in undefined)
+
+
 def test_everything_unassigned():
     scores = score([0, 1, -1, -1], [-1] * 4)
     assert (scores.target_f1, scores.n_clusters, scores.background_f1) == (0, 0, 2 / 3)
@@ -69,7 +89,7 @@ def assert_agrees_with_scikit_learn(truth, labels):
 
 @given(pairs)
 def test_ari_and_ami_on_small_tables(rows):
-    assert_agrees_with_scikit_learn(*np.array([(0, 0), (0, 0), *rows]).T)
+    assert_agrees_with_scikit_learn(*np.array([(0, 0), (0, 0), (1, 0), *rows]).T)
 
 
 def test_ari_and_ami_on_large_cells():
@@ -86,6 +106,26 @@ def test_sparse_matching_and_huge_labels_change_nothing(rows):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(overlap, "_DENSE_LIMIT", 0)
         assert score(truth, labels).target_f1 == pytest.approx(expected.target_f1)
+
+
+def unrelated(n_labels):
+    return np.random.default_rng(0).integers(n_labels, size=(2, 20 * n_labels))
+
+
+def test_the_auction_finds_the_best_matching_of_unrelated_labels(monkeypatch):
+    expected = score(*unrelated(1000)).target_f1
+    monkeypatch.setattr(overlap, "_DENSE_LIMIT", 0)
+    assert score(*unrelated(1000)).target_f1 == pytest.approx(expected, abs=1e-9)
+
+
+def test_matching_takes_linear_work_in_short_steps_that_ctrl_c_can_part(monkeypatch):
+    bid, steps = auction._bid, []
+    monkeypatch.setattr(auction, "_EDGES_PER_CALL", 100_000)
+    monkeypatch.setattr(auction, "_bid", lambda *state: steps.append(1) or bid(*state))
+    score(*unrelated(5_000))
+    third = len(steps)
+    score(*unrelated(15_000))
+    assert 2 * third < len(steps) - third < 5 * third  # Quadratic work would take nine times.
 
 
 @pytest.mark.parametrize(
