@@ -24,13 +24,6 @@ class Method:
         if self.extra and not find_spec(self.extra[0]):
             import_extra(*self.extra)
 
-    def unused(self, params: Mapping[str, Any]) -> tuple[str, ...]:
-        """Packages that the target's module imports, but never calls with these parameters."""
-        if self.target != _STRATASCAN:
-            return ()
-        article = {**self.params, **params}.get("extraction") == "article"
-        return (f"stratascan.{'valleys' if article else 'article'}",)
-
 
 def _baseline(target: str, summary: str, extra: tuple[str, str] | None = None) -> Method:
     return Method(f"stratascan.baselines.{target}", summary, extra=extra)

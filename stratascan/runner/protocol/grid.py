@@ -2,7 +2,7 @@
 
 import hashlib
 import symtable
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from inspect import signature
@@ -12,31 +12,43 @@ from os.path import expanduser
 from pathlib import Path
 from pkgutil import resolve_name
 from shutil import which
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stratascan import datasets
 from stratascan.core.errors import InputError, MissingExtraError, suggestion
+from stratascan.core.terminal import printable
 from stratascan.registry import METHODS, check_params, method_name, parameters
 from stratascan.runner.cells import Data, Recipe
 from stratascan.runner.protocol.schema import PREPARATION, CaseEntry, MethodEntry, as_list
 from stratascan.runner.protocol.sources import Sources, digest
 
 
+class _Input(NamedTuple):
+    data: Data
+    sizes: Sequence[int | None]
+    skipped: str | None = None
+    load: Callable[[], Any] | None = None
+
+
 @dataclass(frozen=True)
 class CaseVariant:
+    """One point of a case's grid, under one convention for unlabelled rows."""
+
     entry: CaseEntry
     name: str
-    data: Data
-    sizes: list[int | None]
     unlabelled: str
-    skipped: str | None = None
-    load: Callable[[], Any] | None = None  # Reads and prepares a file again.
+    data: Data
+    sizes: Sequence[int | None]  # None stands for the size of a file that is absent.
+    skipped: str | None
+    load: Callable[[], Any] | None  # Reads and prepares a file again.
 
 
 @dataclass(frozen=True)
 class MethodVariant:
+    """One point of a method's grid. ``id`` names the entry, and ``name`` this point."""
+
     entry: MethodEntry
     id: str
     name: str
@@ -71,13 +83,13 @@ def case_variants(entry: CaseEntry, folders: list[Path], sources: Sources) -> It
     for params, varied in _grid(entry.params):
         if entry.family:
             data = Data(sources.of_families(), entry.family, params)
-            found = {"data": data, "sizes": _sizes(entry.family, entry.n, params)}
+            found = _Input(data, _sizes(entry.family, entry.n, params))
         else:
             found = _from_file(entry, folders)
         for convention in entry.unlabelled:
             both = {"unlabelled": convention} if len(entry.unlabelled) > 1 else {}
             name = _label(entry.name, varied | both)
-            yield CaseVariant(entry, name, unlabelled=convention, **found)  # type: ignore[arg-type]
+            yield CaseVariant(entry, name, convention, *found)
 
 
 def _check_family(family: str, params: dict[str, Any]) -> None:
@@ -104,19 +116,19 @@ def _takes_size(family: str) -> bool:
     return family in datasets.FAMILIES and "n" in signature(datasets.FAMILIES[family]).parameters
 
 
-def _from_file(entry: CaseEntry, folders: list[Path]) -> dict[str, Any]:
+def _from_file(entry: CaseEntry, folders: list[Path]) -> _Input:
     paths = [folder / expanduser(entry.file or "") for folder in folders]  # noqa: PTH111
     path = next((path for path in paths if path.exists()), None)
     if path is None:
         nearby = (file.name for path in paths for file in path.parent.glob("*.*"))
         advice = entry.obtain.strip() or "Name its folder with --data-dir."
         reason = f"{paths[0]} is absent.{suggestion(paths[0].name, nearby)} {advice}"
-        return {"data": Data(digest(entry.file)), "sizes": [None], "skipped": reason}
+        return _Input(Data(digest(entry.file)), [None], skipped=printable(reason))
     load = partial(datasets.load_case, path, **entry.model_dump(include=PREPARATION))
     case = load()
     if case.y is None:
         raise InputError(f"name the column of {path.name} that holds the true labels, as `truth`.")
-    return {"data": Data(case_digest(case)), "sizes": [len(case.y)], "load": load}
+    return _Input(Data(case_digest(case)), [len(case.y)], load=load)
 
 
 def case_digest(case: Any) -> str:
@@ -134,7 +146,7 @@ def method_variants(entry: MethodEntry, sources: Sources) -> Iterator[MethodVari
     if method:
         try:
             METHODS[method].require_extra()
-            taken = sources.parameters(METHODS[method].target)
+            taken = parameters(resolve_name(METHODS[method].target))
         except MissingExtraError as error:
             skipped = str(error)
     elif entry.estimator:
@@ -162,15 +174,9 @@ def _check_estimator(estimator: str, sources: Sources) -> Any:
     module, _, name = estimator.rpartition(":")
     if not module or not name.isidentifier():
         raise InputError("write the estimator as 'package.module:Name' or 'file.py:name'.")
-    script = sources.script(module)
-    if script and not module.startswith("stratascan"):
-        if not script.is_file():
-            raise InputError(f"there is no file {script}.")
-        sources.of_module(module)  # Reports a syntax error.
-        text = script.read_text("utf-8-sig", "replace")
-        names = symtable.symtable(text, script.name, "exec").get_identifiers()
-        if name not in names and "import *" not in text and "__getattr__" not in names:
-            raise InputError(f"{script.name} defines no {name!r}.{suggestion(name, names)}")
+    source = sources.source(module)
+    if source and module.partition(".")[0] != "stratascan":
+        _check_defined(source / "__init__.py" if source.is_dir() else source, name)
         return None
     try:
         library = resolve_name(f"{module}:")
@@ -179,6 +185,18 @@ def _check_estimator(estimator: str, sources: Sources) -> Any:
     if not callable(getattr(library, name, None)):
         raise InputError(f"{module} has no estimator {name!r}.{suggestion(name, dir(library))}")
     return getattr(library, name)
+
+
+def _check_defined(script: Path, name: str) -> None:
+    if not script.is_file():
+        raise InputError(f"there is no file {script}.")
+    text = script.read_text("utf-8-sig", "replace")
+    try:
+        names = symtable.symtable(text, script.name, "exec").get_identifiers()
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"{script} is not valid Python: {error}") from None
+    if name not in names and "import *" not in text and "__getattr__" not in names:
+        raise InputError(f"{script.name} defines no {name!r}.{suggestion(name, names)}")
 
 
 def _check_command(command: list[str], params: list[str | None], folder: Path) -> None:

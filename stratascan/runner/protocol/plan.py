@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from operator import mul
 from pathlib import Path
+from typing import Any
 
 from stratascan.core.errors import InputError, suggestion
 from stratascan.runner.cells import Cell
@@ -15,14 +17,17 @@ from stratascan.runner.protocol.grid import (
     grid_size,
     method_variants,
 )
-from stratascan.runner.protocol.schema import Protocol, read_protocol
+from stratascan.runner.protocol.schema import Protocol, as_list, read_protocol
 from stratascan.runner.protocol.sources import Sources, digest
 
 MAX_CELLS = 100_000
+MAX_CHARACTERS = 20_000_000  # Of all cells together, as plan.json repeats the settings for each.
 
 
 @dataclass(frozen=True)
 class Plan:
+    """A checked protocol, with its grids laid out as cells."""
+
     name: str
     path: Path
     protocol: Protocol
@@ -41,12 +46,13 @@ class Plan:
 
 
 def plan_protocol(path: Path, data_dir: Path | None = None) -> Plan:
+    """Read and check a protocol. Its data files are read too, as their content is in the keys."""
     if data_dir and not data_dir.is_dir():
         raise InputError(f"The data folder {data_dir} does not exist.")
     document = Document(path)
     protocol = read_protocol(document)
-    if (count := _most_cells(protocol)) > MAX_CELLS:
-        raise document.error((), f"{count:,} cells are too many; the limit is {MAX_CELLS:,}.")
+    with document.at():
+        _check_size(protocol)
     sources = Sources(path.absolute().parent)
     folders = [data_dir, path.parent] if data_dir else [path.parent, Path()]
 
@@ -74,16 +80,33 @@ def plan_protocol(path: Path, data_dir: Path | None = None) -> Plan:
     return Plan(protocol.name or path.stem, path, protocol, cases, methods, cells)
 
 
-def _most_cells(protocol: Protocol) -> int:
+def _check_size(protocol: Protocol) -> None:
     """Counted before any grid is laid out, and before restrictions."""
-    inputs = sum(
+    inputs = [
         grid_size(case.params)
         * len(case.n or [None])
         * len(case.seeds or protocol.seeds)
         * len(case.unlabelled)
         for case in protocol.cases
-    )
-    return inputs * sum(grid_size(method.params) for method in protocol.methods)
+    ]
+    points = [grid_size(method.params) for method in protocol.methods]
+    if (cells := sum(inputs) * sum(points)) > MAX_CELLS:
+        raise InputError(f"{cells:,} cells are too many; the limit is {MAX_CELLS:,}.")
+    of_cases = (_characters(case.params, case.obtain, case.file) for case in protocol.cases)
+    of_methods = (_characters(m.params, m.estimator, m.command, m.uses) for m in protocol.methods)
+    characters = sum(map(mul, inputs, of_cases)) * sum(points)
+    characters += sum(map(mul, points, of_methods)) * sum(inputs)
+    if characters > MAX_CHARACTERS:
+        raise InputError(
+            f"the settings of its {cells:,} cells come to {characters:,} characters; the limit is "
+            f"{MAX_CHARACTERS:,}. Move long values to a file, and name it under `uses`."
+        )
+
+
+def _characters(params: dict[str, Any], *texts: Any) -> int:
+    """The most text that one cell of an entry carries."""
+    longest = (max(map(len, map(str, as_list(values))), default=0) for values in params.values())
+    return sum(map(len, params)) + sum(longest) + sum(len(str(text)) for text in texts if text)
 
 
 def _chosen(kind: str, wanted: Collection[str], ids: dict[str, str]) -> Collection[str]:

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from stratascan.core.errors import InputError, suggestion
+from stratascan.core.errors import InputError, first_fault, suggestion
 from stratascan.runner.protocol.document import Document
 
 
@@ -199,17 +199,8 @@ def read_protocol(document: Document) -> Protocol:
     """Check a document against the schema; the first mistake is reported with its place."""
     try:
         return Protocol.model_validate(document.content)
-    except ValidationError as errors:
-        error = errors.errors()[0]
-    place, message = list(error["loc"]), error["msg"].removeprefix("Input ")
-    if error["type"] == "value_error":
-        message, *key = error["ctx"]["error"].args
-        place += key
-    elif error["type"] == "missing":
-        message = f"`{place[-1]}` is required."
-    else:
-        message += f", not {error['input']!r:.60}."
-    raise document.error(place, message)
+    except ValidationError as error:
+        raise document.error(*first_fault(error)) from None
 
 
 def shipped_protocols() -> dict[str, Path]:

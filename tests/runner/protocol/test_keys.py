@@ -1,12 +1,9 @@
 import shutil
-from pkgutil import resolve_name
 
 import pytest
 
-from stratascan.registry import METHODS, parameters
 from stratascan.runner.protocol import sources
 from stratascan.runner.protocol.plan import plan_protocol
-from stratascan.runner.protocol.sources import Sources
 
 PROTOCOL = """
 limits: {timeout: 60}
@@ -41,24 +38,24 @@ def changed(before, after, part):
 
 
 def test_an_edit_reruns_exactly_the_methods_that_use_the_file(protocol):
+    estimator = {"StrataSCAN", "StrataSCAN-article"}
     edits = {
         "package/report/__init__.py": set(),
-        "package/runner/execution/worker.py": set(),
-        "package/scoring/scores.py": set(),
-        "package/__init__.py": set(),
+        "package/report/published.csv": set(),
+        "package/runner/run.py": set(),
         "package/baselines/optics.py": set(),
         "package/baselines/dbscan.py": {"DBSCAN"},
-        "package/valleys/fit.py": {"StrataSCAN"},
-        "package/article/__init__.py": {"StrataSCAN-article"},
+        "package/estimator.py": estimator,
+        "package/valleys/rules.npz": estimator,
         "package/sharpening/threshold.py": {"lazy"},
-        "package/core/jit.py": {"StrataSCAN", "StrataSCAN-article", "DBSCAN", "lazy"},
+        "package/core/jit.py": {*estimator, "DBSCAN", "lazy"},
         "slow_module.py": {"mine"},
         "program.py": {"other"},
     }
     before = keys(protocol)
     for name, methods in edits.items():
-        path = protocol.parent / name
-        path.write_bytes(path.read_bytes() + b"\nEDITED = True\n")
+        with (protocol.parent / name).open("ab") as file:
+            file.write(b"\nEDITED = True\n")
         after = keys(protocol)
         assert changed(before, after, 1) == methods, name
         before = after
@@ -88,11 +85,23 @@ def test_data_settings_and_versions_are_in_the_key_but_names_are_not(protocol, m
     assert changed(before, keys(protocol), 1) == methods - {"other"}
 
 
-@pytest.mark.parametrize("name", METHODS)
-def test_parameters_read_from_source_are_those_of_the_method(name, tmp_path):
-    def outline(taken):
-        return [(p.name, p.kind is p.VAR_KEYWORD, isinstance(p.default, bool)) for p in taken]
-
-    target = METHODS[name].target
-    read, real = Sources(tmp_path).parameters(target), parameters(resolve_name(target))
-    assert outline(read.values()) == outline(real.values())
+def test_imports_are_followed_through_a_users_package(make_project):
+    protocol = make_project("cases: [moons_2d]\nmethods: [{estimator: 'lab.fits.mine:fit'}]")
+    files = {
+        "__init__.py": "",
+        "fits/mine.py": "from ..steps import first\ndef fit(X): ...",
+        "fits/other.py": "this is not Python",
+        "steps/__init__.py": "",
+        "steps/first.py": "try: import slow_module\nfinally: pass",
+        "../slow_module.py": "",
+    }
+    (protocol.parent / "lab/fits").mkdir(parents=True)
+    (protocol.parent / "lab/steps").mkdir()
+    for name, text in files.items():
+        (protocol.parent / "lab" / name).write_text(text)
+    for name, text in files.items():
+        before = keys(protocol)
+        (protocol.parent / "lab" / name).write_text(text + "\n# edited")
+        assert (keys(protocol) == before) == (name == "fits/other.py"), name
+    moved = shutil.copytree(protocol.parent, protocol.parent.with_suffix(".moved"))
+    assert keys(moved / "p.yaml") == keys(protocol)

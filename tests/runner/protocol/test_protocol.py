@@ -7,6 +7,7 @@ import pytest
 
 from stratascan import registry
 from stratascan.core.errors import InputError
+from stratascan.runner.protocol.document import Document
 from stratascan.runner.protocol.plan import plan_protocol
 
 CASES, METHODS = "cases: [moons_2d]\n", "methods: [DBSCAN]\n"
@@ -61,6 +62,19 @@ def test_ways_of_saving_give_the_same_plan(make_project, saved):
     assert (plan_protocol(path).name, plan_protocol(path).cells) == ("données", clean.cells)
 
 
+def test_scalars_and_merges(tmp_path):
+    (tmp_path / "a.yaml").write_text(
+        "numbers: [1e6, 010, 1_000, .5e3, 1e-3, -.INF]\n"
+        "words: [no, 1:30, 2024-01-01, 0x10, '7', TRUE, ~]\n"
+        "merged: {c: 3, <<: [{a: 1}, {b: 2, a: 2, c: 2}]}"
+    )
+    assert {name: repr(value) for name, value in Document(tmp_path / "a.yaml").content.items()} == {
+        "numbers": "[1000000, 10, 1000, 500.0, 0.001, -inf]",
+        "words": "['no', '1:30', '2024-01-01', '0x10', '7', True, None]",
+        "merged": "{'b': 2, 'a': 1, 'c': 3}",
+    }
+
+
 def test_utf_8_is_never_taken_for_another_encoding(plan):
     assert plan(f"name: {'爆寥副笛' * 3}\n{CASES}{METHODS}").name == "爆寥副笛" * 3
 
@@ -105,6 +119,24 @@ MISTAKES = [
     ("[" * 40 + "]" * 40, "more than 32 levels"),
     ("a0: &a0 []\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}]\n" for i in range(40)), "32 levels"),
     ("a: &a [*a]", "contains itself"),
+    ("a: *.csv", "not valid YAML"),
+    ("a: *b", "has no anchor above"),
+    ("a: {{b}}", "needs quotes"),
+    ("a: {<<: 1}", "<< takes"),
+    (CASES + "---\n" + METHODS, "line 3: a second document"),
+    (
+        _method(
+            f"{{estimator: 'mine.py:halves', params: {{cut: [&a {'x' * 10**5}{', *a' * 999}]}}}}"
+        ),
+        "more than 2 MiB of text, with aliases expanded",
+    ),
+    (
+        _method(
+            f"{{estimator: 'mine.py:halves', params: {{a: {'x' * 10**5}, b: {[*range(999)]}}}}}"
+        ),
+        "999 cells come to 99,9",
+    ),
+    (CASES + METHODS + f"? {'x' * 10**5}\n: 1", r"x{400} \.\.\. x{1,500}: unknown key"),
     (
         "a0: &a0 [1]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(25)),
         "more than 250,000 values",
