@@ -25,6 +25,7 @@ COMMANDS = [
     "sharpen",
 ]
 
+_LONGEST_ERROR = 1000
 _LOG_HANDLER = LogHandler(logging.WARNING)
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -66,5 +67,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _refuse(cause: str) -> None:
+    if len(cause) > _LONGEST_ERROR:  # It quotes a huge value. The advice is at the end.
+        cause = f"{cause[: _LONGEST_ERROR // 2]} ... {cause[-_LONGEST_ERROR // 2 :]}"
     say(f"Error: {cause}")
     sys.exit(2)

@@ -5,7 +5,7 @@ def command() -> None:
     """List the methods, synthetic families and shipped protocols."""
     from inspect import getdoc
 
-    from stratascan.core.terminal import print_table
+    from stratascan.core.terminal import Column, print_table
     from stratascan.datasets import FAMILIES
     from stratascan.registry import METHODS
     from stratascan.runner.protocol.document import Document
@@ -27,4 +27,4 @@ def command() -> None:
             {"name": name, "about": about.partition("\n")[0].replace("``", "")}
             for name, about in entries.items()
         ]
-        print_table(rows, {"name": (heading, ""), "about": ("", "")})
+        print_table(rows, {"name": Column(heading), "about": Column("")})

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from stratascan.core.terminal import say
+
 
 def command(
     run_dir: Annotated[Path, typer.Argument(help="The folder of a run, finished or not.")],
@@ -18,4 +20,4 @@ def command(
     from stratascan.runner.results import load_run
 
     page = write_report(load_run(run_dir), out or run_dir, reference)
-    typer.echo(f"Wrote {page}, with tables/ and figures/ beside it.", err=True)
+    say(f"Wrote {page}, with tables/ and figures/ beside it.")

@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from stratascan.core.errors import InputError, suggestion
+from stratascan.core.terminal import say
 
 
 def command(
@@ -23,7 +24,7 @@ def command(
     no_run: Annotated[bool, Option("--no-run", help="Only record what has run so far.")] = False,
 ) -> None:
     """Run the article's experiments, and set the results beside the published ones."""
-    from stratascan.report.reproduction import EXPERIMENTS, check_folder, record, write_page
+    from stratascan.report.reproduction import EXPERIMENTS, record, results_folder, write_page
     from stratascan.runner.console import warn_of_problems
     from stratascan.runner.protocol.schema import shipped_protocols
     from stratascan.runner.results import load_run
@@ -32,7 +33,7 @@ def command(
     for name in set(experiments or ()) - set(EXPERIMENTS):
         hint = suggestion(name, EXPERIMENTS) or f" Choose from {', '.join(EXPERIMENTS)}."
         raise InputError(f"There is no experiment {name!r}.{hint}")
-    check_folder(out)
+    results = results_folder(out, experiments or EXPERIMENTS)
     if data_dir is None and Path("data").is_dir():
         data_dir = Path("data")
     failed = False
@@ -46,7 +47,7 @@ def command(
                 failed |= any(row["status"] == "error" for row in run.rows())
         finally:  # An interrupted experiment is recorded as far as it got.
             if (folder / "plan.json").exists():
-                record(name, load_run(folder), out)
-                write_page(out)
-    typer.echo(f"Wrote {write_page(out)}.", err=True)
-    raise typer.Exit(int(failed))
+                record(name, load_run(folder), results)
+                write_page(results)
+    say(f"Wrote {write_page(results)}.")
+    raise typer.Exit(1 if failed else 0)

@@ -7,18 +7,19 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from stratascan.core.errors import InputError
+from stratascan.core.terminal import Column, print_table
 
 _CONVENTIONS = {
     "count": "unlabelled rows are background, and count against precision (--unlabelled count)",
     "drop": "unlabelled rows are left out (--unlabelled drop)",
 }
 _TARGET_COLUMNS = {
-    "population": ("Population", ""),
-    "size": ("Size", ","),
-    "cluster_name": ("Cluster", ""),
-    "precision": ("Precision", ".3f"),
-    "recall": ("Recall", ".3f"),
-    "f1": ("F1", ".3f"),
+    "population": Column("Population"),
+    "size": Column("Size", ","),
+    "cluster_name": Column("Cluster"),
+    "precision": Column("Precision", ".3f"),
+    "recall": Column("Recall", ".3f"),
+    "f1": Column("F1", ".3f"),
 }
 
 
@@ -83,11 +84,10 @@ def _score_files(
 
 
 def _print_report(report: dict[str, Any]) -> None:
-    from stratascan.core.terminal import print_table
     from stratascan.runner.console import SCORE_COLUMNS
 
     print_table(report["targets"], _TARGET_COLUMNS)
-    overall = SCORE_COLUMNS | {"n_clusters": ("Clusters", ","), "ari": ("ARI", ".3f")}
+    overall = SCORE_COLUMNS | {"n_clusters": Column("Clusters", ","), "ari": Column("ARI", ".3f")}
     print_table([report], overall)
     convention = _CONVENTIONS[report["unlabelled"]]
     print(f"Of {report['n']:,} rows, {report['n_unlabelled']:,} have no true label: {convention}.")

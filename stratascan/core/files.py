@@ -183,9 +183,7 @@ class ResultFolder:
             if not os.path.lexists(path):
                 continue
             known = {*manifest.written.get(name, ()), manifest.inherited.get(name)} - {None}
-            if path.exists() and any(
-                file.exists() and file.samefile(path) for file in self._inputs
-            ):
+            if path.exists() and any(map(path.samefile, filter(Path.exists, self._inputs))):
                 fault = "is an input, and would be replaced. Choose"
             elif not known or not _is_plain_file(path):
                 fault = f"is not from `stratascan {self.command}`. Move it, or choose"

@@ -1,4 +1,4 @@
-"""Everything that is shown in a terminal. Users' text stays text: never markup or a control code."""
+"""What is shown in a terminal. Users' text stays text: never markup or a control code."""
 
 import logging
 import re

@@ -7,19 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stratascan.core.terminal import Column, printable
+from stratascan.runner.cells import marked
 from stratascan.runner.results import summarise
 
 Row = dict[str, Any]
 
 MEASURES = {
-    "target_f1": ("Target F1", ".3f"),
-    "background_f1": ("Background F1", ".3f"),
-    "n_clusters": ("Clusters", ",.1f"),
-    "discovery_rate": ("Discovery", ".3f"),
-    "ari": ("ARI", ".3f"),
-    "seconds": ("Seconds", ",.2f"),
-    "cpu_seconds": ("CPU seconds", ",.2f"),
-    "peak_rss_mib": ("Peak MiB", ",.0f"),
+    "target_f1": Column("Target F1", ".3f"),
+    "background_f1": Column("Background F1", ".3f"),
+    "n_clusters": Column("Clusters", ",.1f"),
+    "discovery_rate": Column("Discovery", ".3f"),
+    "ari": Column("ARI", ".3f"),
+    "seconds": Column("Seconds", ",.2f"),
+    "cpu_seconds": Column("CPU seconds", ",.2f"),
+    "peak_rss_mib": Column("Peak MiB", ",.0f"),
 }
 QUALITY = ("target_f1", "background_f1", "n_clusters")  # Target F1 alone hides fragmentation.
 FAILURES = ("timeout", "memory_limit", "error", "skipped", "pending")
@@ -35,15 +37,7 @@ class Comparison:
         sizes = defaultdict(set)
         for row in rows:
             sizes[row["case"]].add(row["n"])
-        self.rows: list[Row] = [
-            dict.fromkeys(MEASURES)
-            | row
-            | {
-                "method": row["method"] + " (told)" * row["told"],
-                "input": row["case"] + (f", n={row['n']:,}" if len(sizes[row["case"]]) > 1 else ""),
-            }
-            for row in rows
-        ]
+        self.rows = [_for_display(row, len(sizes[row["case"]]) > 1) for row in rows]
         self.cells = pd.DataFrame(self.rows).astype(dict.fromkeys(MEASURES, float))
         self.completed = self.cells[self.cells.status == "ok"]
         self.methods: list[str] = list(self.cells.method.unique())
@@ -76,8 +70,27 @@ class Comparison:
                 gaps = cells.loc[shared, list(QUALITY)] - base.loc[shared]
                 counts = {"wins": (gaps.target_f1 > 0).sum(), "losses": (gaps.target_f1 < 0).sum()}
                 row = {"method": method, "reference": reference, "pairs": len(shared), **counts}
-                rows.append(row | gaps.mean().to_dict() | _interval(gaps.target_f1))
+                row |= gaps.mean().to_dict() | _interval(gaps.target_f1)
+                rows.append(row | _case_counts(gaps))
         return rows
+
+
+def _for_display(row: Row, with_size: bool) -> Row:
+    """A cell's row with every measure, and with names that are safe to show."""
+    case = printable(row["case"])
+    names = {
+        "method": printable(marked(row["method"], row["told"])),
+        "case": case,
+        "input": f"{case}, n={row['n']:,}" if with_size and row["n"] else case,
+        "error": printable(row.get("error") or ""),
+    }
+    return dict.fromkeys(MEASURES) | row | names
+
+
+def _case_counts(gaps: pd.DataFrame) -> Row:
+    """How many cases there are, and in how many each measure is defined."""
+    defined = gaps.notna().groupby(level="case").any()
+    return {"cases": len(defined)} | defined.sum().add_suffix("_cases").to_dict()
 
 
 def _interval(gaps: pd.Series) -> Row:
@@ -108,7 +121,7 @@ def describe(group: Row, measure: str, statistic: str = "", spread: bool = False
         return ""
     if not group["ok"]:
         return outcome(group)
-    form = MEASURES[measure][1]
+    form = MEASURES[measure].format
     text = number(group[measure + statistic], form)
     if spread and group[f"{measure}_sd"] is not None:
         text += f" ± {group[f'{measure}_sd']:{form}}"

@@ -14,6 +14,7 @@ from stratascan.report.comparison import MEASURES, Comparison, Row, number, outc
 
 MOST_METHODS = 30
 MOST_INPUTS = 40
+MOST_CASES = 12  # For the figures that give each case several panels.
 _MARKERS = "osD^vPX"
 
 
@@ -21,10 +22,14 @@ def wrapped(name: str, width: int = 32) -> str:
     return fill(name if len(name) <= 3 * width else f"{name[: 3 * width - 1]}…", width)
 
 
-def panels(count: int, most_across: int, size: tuple[float, float]) -> tuple[Figure, list[Axes]]:
+def panels(
+    count: int, most_across: int, panel_size: tuple[float, float]
+) -> tuple[Figure, list[Axes]]:
+    """A figure with ``count`` panels in rows of nearly equal length. Sizes are in inches."""
     down = -(-count // most_across)
     across = -(-count // down)
-    figure = Figure(figsize=(size[0] * across, size[1] * down))
+    width, height = panel_size
+    figure = Figure(figsize=(width * across, height * down))
     return figure, [figure.add_subplot(down, across, place + 1) for place in range(count)]
 
 
@@ -56,7 +61,9 @@ def _log_scale(axes: Axes, name: str) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def heat_map(comparison: Comparison, measure: str = "target_f1") -> Figure:
+def heat_map(comparison: Comparison, measure: str = "target_f1") -> Figure | None:
+    if len(comparison.completed) and comparison.completed[measure].isna().all():
+        return None
     methods, inputs = comparison.methods[:MOST_METHODS], comparison.inputs[:MOST_INPUTS]
     upright = len(inputs) <= max(len(methods), 8)
     down, across = (methods, inputs) if upright else (inputs, methods)
@@ -78,7 +85,7 @@ def heat_map(comparison: Comparison, measure: str = "target_f1") -> Figure:
     axes.invert_yaxis()
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
     axes.spines[:].set_visible(False)
-    figure.colorbar(mesh, label=MEASURES[measure][0], aspect=max(8, 1.5 * len(down)))
+    figure.colorbar(mesh, label=MEASURES[measure].heading, aspect=max(8, 1.5 * len(down)))
     return figure
 
 
@@ -114,11 +121,12 @@ def seed_spread(comparison: Comparison) -> Figure | None:
 def quality_against_time(comparison: Comparison) -> Figure | None:
     """A panel for the ranked methods over all cases, and one for each case."""
     styles = _styles(comparison)
-    sets = [("All cases, ranked methods", [g for g in comparison.by_method if g["rank"]])]
+    ranked = [group for group in comparison.by_method if group["rank"]]
+    sets = [("All cases, ranked methods", ranked)] if len(comparison.inputs) > 1 else []
     for name in comparison.inputs[:MOST_INPUTS]:
         groups = [comparison.by_input.get((name, method), {}) for method in styles]
         sets.append((name, [g for g in groups if g.get("target_f1") is not None]))
-    sets = [(title, groups) for title, groups in sets[len(sets) == 2 :] if groups]
+    sets = [(title, groups) for title, groups in sets if groups]
     if not sets:
         return None
     figure, grid = panels(len(sets), 4, (2.3, 2.3) if len(sets) > 2 else (3.6, 3.2))
@@ -139,7 +147,7 @@ def quality_against_time(comparison: Comparison) -> Figure | None:
 def scaling_curves(comparison: Comparison) -> Figure | None:
     """Time, memory and quality against size. A timeout is drawn as a lower bound."""
     cases = [c for c in comparison.completed.groupby("case", sort=False) if c[1].n.nunique() > 1]
-    cases, styles = cases[:12], _styles(comparison)
+    cases, styles = cases[:MOST_CASES], _styles(comparison)
     if not cases:
         return None
     measures = ["seconds", "peak_rss_mib", "target_f1", "n_clusters"]
@@ -156,7 +164,7 @@ def scaling_curves(comparison: Comparison) -> Figure | None:
                 bounds.n, bounds.timeout, bounds.timeout / 2, lolims=True, ls="", ms=4, **style
             )
         for axes, measure in zip(line, measures, strict=True):
-            axes.set_ylabel(MEASURES[measure][0])
+            axes.set_ylabel(MEASURES[measure].heading)
             if measure == "target_f1":
                 axes.set_ylim(-0.05, 1.05)
             elif measure != "n_clusters" or cells.n_clusters.min() > 0:
@@ -183,5 +191,5 @@ def paired_differences(differences: list[Row]) -> Figure | None:
     names = [f"{wrapped(row['method'], 48)} ({row['pairs']} pairs)" for row in rows]
     axes.set_yticks(range(len(rows)), names)
     axes.set_ylim(len(rows) - 0.5, -0.5)
-    axes.set_xlabel(f"Target F1 less that of {wrapped(rows[0]['reference'])}")
+    axes.set_xlabel(f"Target F1 minus that of {wrapped(rows[0]['reference'])}")
     return figure

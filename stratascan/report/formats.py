@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from stratascan.core.terminal import printable
+
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {character: "{" + character + "}" for character in "[]*"}  # Options of the \\ before them.
@@ -48,8 +50,12 @@ class Table:
 
 def _markdown_text(text: str) -> str:
     special = r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])"  # An underscore inside a word is inert.
-    return re.sub(special, r"\\\g<0>", " ".join(text.split()))
+    return re.sub(special, r"\\\g<0>", _one_line(text))
 
 
 def _latex_text(text: str) -> str:
-    return " ".join(text.split()).translate(_LATEX)
+    return _one_line(text).translate(_LATEX)
+
+
+def _one_line(text: str) -> str:
+    return printable(" ".join(text.split()))

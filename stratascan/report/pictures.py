@@ -6,14 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from stratascan.core.arrays import BACKGROUND, Floats, Ints
+from stratascan.core.arrays import BACKGROUND, Array, Floats, Ints
 from stratascan.core.text import counted
 from stratascan.report.comparison import Comparison, Row
-from stratascan.report.figures import wrapped
+from stratascan.report.figures import MOST_METHODS, panels, wrapped
 from stratascan.runner.results import Run
 
 _DRAWN = 4000  # Of target points, and as many again of the background.
+_PIXELS = 400  # The side of a panel.
 _TARGETS = np.delete(colormaps["tab10"](range(10)), 7, axis=0)  # Grey means unassigned.
 _UNMATCHED = colormaps["tab20b"](range(0, 20, 4))
 _UNASSIGNED = (0.8, 0.81, 0.84, 1)
@@ -29,6 +31,12 @@ def pictured_cells(comparison: Comparison) -> dict[str, list[Row]]:
         case: max(found.values(), key=lambda cells: (len(cells), min(cells[0]["n"], _DRAWN)))
         for case, found in inputs.items()
     }
+
+
+def label_picture(run: Run, cells: list[Row]) -> Figure:
+    figure, grid = panels(min(len(cells), MOST_METHODS) + 1, 6, (1.8, 2.15))
+    draw_labels(grid, run, cells)
+    return figure
 
 
 def draw_labels(grid: Sequence[Axes], run: Run, cells: list[Row]) -> None:
@@ -71,11 +79,24 @@ def _scatter(axes: Axes, plane: Floats, labels: Ints, matched: list[int], title:
     for place, label in enumerate(matched):
         shades[labels == label] = 1 + len(_UNMATCHED) + place % len(_TARGETS)
     shades[labels == BACKGROUND] = 0
-    for shade in np.unique(shades):  # One colour at a time draws far faster.
-        size = 2 if len(plane) > 1500 else 3.5
-        x, y = plane[shades == shade].T
-        axes.plot(x, y, ".", color=palette[shade], ms=size, mew=0, rasterized=True)
+    axes.imshow(_painted(plane, shades, palette), origin="lower")
     axes.set(xticks=[], yticks=[])
-    axes.margins(0.01)
     axes.spines[:].set_visible(False)
     axes.set_title(title, size=8.5)
+
+
+def _painted(plane: Floats, shades: Ints, palette: Floats) -> Array:
+    """The points as dots in a small image, higher shades on top.
+
+    Matplotlib's own rasterising would hold a bitmap of the whole figure for each panel of a PDF.
+    """
+    radius = 2 if len(plane) > 1500 else 3
+    extent = np.ptp(plane, axis=0)
+    shares = (plane - plane.min(axis=0)) / np.where(extent > 0, extent, 1)
+    x, y = (shares * (_PIXELS - 2 * radius - 1)).astype(int).T
+    canvas = np.full((_PIXELS, _PIXELS), -1)
+    for right, up in np.ndindex(2 * radius, 2 * radius):
+        if np.hypot(right + 0.5 - radius, up + 0.5 - radius) <= radius:
+            np.maximum.at(canvas, (y + up, x + right), shades)
+    white_last = np.vstack([palette[:, :3], np.ones(3)])
+    return (255 * white_last).astype(np.uint8)[canvas]

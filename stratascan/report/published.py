@@ -12,9 +12,11 @@ import numpy as np
 import pyarrow.csv
 from matplotlib.figure import Figure
 
-from stratascan.report.comparison import MEASURES, QUALITY, Comparison, Row, describe, number
+from stratascan.core.text import counted
+from stratascan.report.comparison import MEASURES, QUALITY, Comparison, Row, describe
 from stratascan.report.formats import Table
 from stratascan.report.tables import completion, matrix_table
+from stratascan.runner.results import mean_text
 
 DEFAULT, ARTICLE = "StrataSCAN", "StrataSCAN-article"
 _OURS = {"reproduced": ARTICLE, "default": DEFAULT, "fine": "StrataSCAN-fine"}
@@ -38,7 +40,7 @@ def _published(group: Row, method: str | None = None) -> Row:
 def _text(row: Row, measure: str) -> str:
     if row.get("status", "ok") != "ok":
         return row["status"].replace("_", " ")
-    return "" if row.get(measure) is None else format(row[measure], MEASURES[measure][1])
+    return "" if row.get(measure) is None else format(row[measure], MEASURES[measure].format)
 
 
 def _groups(comparison: Comparison, method: str) -> list[Row]:
@@ -54,7 +56,7 @@ def side_by_side(comparison: Comparison, measures: tuple[str, ...], statistic: s
             who: [describe(group, measure, statistic) for group in _groups(comparison, method)]
             for who, method in _OURS.items()
         }
-        columns |= {f"{MEASURES[measure][0]}, {who}": c for who, c in texts.items() if any(c)}
+        columns |= {f"{MEASURES[measure].heading}, {who}": c for who, c in texts.items() if any(c)}
     caption = f"{_name(statistic)} over seeds; (a/b) marks only a of b cells completed."
     return Table(caption, list(columns), list(map(list, zip(*columns.values(), strict=True))))
 
@@ -77,13 +79,15 @@ def overall(comparison: Comparison) -> Table:
     measures = [*QUALITY, "seconds"]
     rows = []
     for group in comparison.by_method:
-        f1, *others = (number(group[measure], MEASURES[measure][1]) for measure in measures)
+        f1, *others = (mean_text(group, measure, MEASURES[measure].format) for measure in measures)
         name = group["method"] + ("" if group["rank"] else " (unranked)")
         theirs = _published_mean(comparison, group["method"])
         rows.append([name, f1, theirs, *others, completion(group)])
-    f1, *others = (MEASURES[measure][0] for measure in measures)
+    f1, *others = (MEASURES[measure].heading for measure in measures)
     header = ["Method", f1, "Published", *others, "Completed"]
-    return Table("Means over all cases and seeds.", header, rows)
+    return Table(
+        f"Means over {counted(len(comparison.inputs), 'case')} and all seeds.", header, rows
+    )
 
 
 def _published_mean(comparison: Comparison, method: str) -> str:

@@ -3,20 +3,21 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from matplotlib.figure import Figure
 
-from stratascan.core.errors import InputError
-from stratascan.core.files import atomic_path
+from stratascan.core.files import Content, ResultFolder
 from stratascan.report import figures, published
 from stratascan.report.comparison import MEASURES, QUALITY, Comparison, Row
 from stratascan.report.pictures import draw_labels, pictured_cells
-from stratascan.report.run_report import write_text
-from stratascan.report.shared.pictures import figure_style
+from stratascan.report.shared.pictures import figure_bytes, figure_style
 from stratascan.runner.results import Run
 
 _KEPT = ["case", "n", "seed", "method", "told", "status", *MEASURES, "timeout", "error"]
@@ -60,43 +61,67 @@ EXPERIMENTS = {
 }
 
 
-def check_folder(folder: Path) -> None:
-    page = folder / "README.md"
-    if page.exists() and not page.read_bytes().startswith(b"# Results"):
-        raise InputError(f"{page} is not a page of results. Choose another --out.")
+def results_folder(path: Path, experiments: Iterable[str]) -> ResultFolder:
+    """The folder of recorded results, checked for room to record these experiments."""
+    folder = ResultFolder(path, "reproduce", recognise=_recognise)
+    folder.check(["README.md", *chain.from_iterable(map(_file_names, experiments))])
+    return folder
 
 
-def record(name: str, run: Run, folder: Path) -> None:
+def record(name: str, run: Run, folder: ResultFolder) -> None:
     """Keep a run's cells, pending ones too, without the paths and host names of this machine."""
-    folder.mkdir(parents=True, exist_ok=True)
     rows = run.rows()
     for row in rows:
         row["error"] = row["error"] and re.sub(r"^.*[/\\](?=.* is absent\.)", "", row["error"])
     schema = pa.schema(
         map(run.cells.schema.field, _KEPT), {"provenance": json.dumps(run.provenance)}
     )
-    with atomic_path(folder / f"{name}.parquet") as temporary:
-        pq.write_table(pa.Table.from_pylist(rows, schema), temporary, compression="zstd")
-    comparison = Comparison(rows)
+    table, comparison = pa.Table.from_pylist(rows, schema), Comparison(rows)
+    files: dict[str, Content] = {
+        f"{name}.parquet": partial(pq.write_table, table, compression="zstd")
+    }
     with figure_style():
-        _save(_figure(EXPERIMENTS[name], comparison), folder / f"{name}.png")
+        drawn = {f"{name}.png": _figure(EXPERIMENTS[name], comparison)}
         if name == "main-panel":
-            _save(_headline_picture(run, comparison), folder / "headline.png")
-            write_text(folder / "headline.md", published.overall(comparison).markdown())
+            drawn["headline.png"] = _headline_picture(run, comparison)
+            files["headline.md"] = published.overall(comparison).markdown()
+        files |= {file: figure_bytes(one, "png", 110) for file, one in drawn.items() if one}
+    folder.write(files, remove=_file_names(name))
 
 
-def write_page(folder: Path) -> Path:
+def write_page(folder: ResultFolder) -> Path:
     """Describe whichever tables the folder holds."""
-    sections = [_section(experiment, folder) for experiment in EXPERIMENTS.values()]
-    folder.mkdir(parents=True, exist_ok=True)
-    write_text(folder / "README.md", "\n".join([_INTRODUCTION, *sections]))
-    return folder / "README.md"
+    sections = [_section(experiment, folder.path) for experiment in EXPERIMENTS.values()]
+    folder.write({"README.md": "\n".join([_INTRODUCTION, *sections])})
+    return folder.path / "README.md"
+
+
+def _file_names(experiment: str) -> list[str]:
+    headline = ["headline.png", "headline.md"] if experiment == "main-panel" else []
+    return [f"{experiment}.parquet", f"{experiment}.png", *headline]
+
+
+def _is_recorded(experiment: str, folder: Path) -> bool:
+    try:
+        return b"provenance" in (pq.read_schema(folder / f"{experiment}.parquet").metadata or ())
+    except (OSError, ValueError):
+        return False
+
+
+def _recognise(folder: Path) -> Iterator[str]:
+    """The files of a folder of results that has no checksums."""
+    page = folder / "README.md"
+    if page.is_file() and b"`make reproduce` writes this folder" in page.read_bytes()[:100]:
+        yield page.name
+    for experiment in EXPERIMENTS:
+        if _is_recorded(experiment, folder):
+            yield from _file_names(experiment)
 
 
 def _section(experiment: Experiment, folder: Path) -> str:
     name, style = experiment.name, (experiment.measures, experiment.statistic)
     heading = f"## {name.replace('-', ' ').capitalize()}\n"
-    if not (folder / f"{name}.parquet").exists():
+    if not _is_recorded(name, folder):
         return f"{heading}\nNot run.\n"
     table = pq.read_table(folder / f"{name}.parquet")
     comparison = Comparison(table.to_pylist())
@@ -121,7 +146,7 @@ def _account(comparison: Comparison, about: Row) -> str:
     commit = re.sub(r"(?<=^\w{10})\w+", "", about["commit"] or "unknown")
     machine = f"{about['hardware']['processor']}, {about['hardware']['cores']} cores"
     text += f". One thread a cell on {machine}; {about['started'][:10]}, commit {commit}.\n"
-    return text + "\n**This experiment is unfinished.**\n" * ("pending" in statuses)
+    return f"{text}\n**This experiment is unfinished.**\n" if "pending" in statuses else text
 
 
 def _figure(experiment: Experiment, comparison: Comparison) -> Figure | None:
@@ -149,11 +174,3 @@ def _headline_picture(run: Run, comparison: Comparison) -> Figure | None:
         draw_labels(line, run, cells)
         line[0].set_ylabel(f"{case}, seed {cells[0]['seed']}")
     return figure
-
-
-def _save(figure: Figure | None, path: Path) -> None:
-    if figure is None:
-        path.unlink(missing_ok=True)
-        return
-    with atomic_path(path) as temporary:
-        figure.savefig(temporary, dpi=110)

@@ -13,6 +13,7 @@ from stratascan.report.comparison import (
     number,
 )
 from stratascan.report.formats import Table
+from stratascan.runner.results import mean_text
 
 _HEADINGS = [heading for heading, _ in MEASURES.values()]
 
@@ -23,15 +24,16 @@ def completion(group: Row) -> str:
 
 def methods_table(comparison: Comparison) -> Table:
     rows = [
-        [group["method"], number(group["rank"], "d"), completion(group)]
-        + [number(group[measure], form) for measure, (_, form) in MEASURES.items()]
+        [group["method"], number(group["rank"], "d"), completion(group), str(group["cases"])]
+        + [mean_text(group, measure, form) for measure, (_, form) in MEASURES.items()]
         for group in comparison.by_method
     ]
     caption = (
         "Means over each method's completed cells. A method is ranked only if it completed every "
-        "cell that any method did: the means of unranked methods are not comparable."
+        "cell that any method did: the means of unranked methods are not comparable. A score that "
+        "is undefined for a case is left out of its mean."
     )
-    header = ["Method", "Rank", "Completed", *_HEADINGS]
+    header = ["Method", "Rank", "Completed", "Cases", *_HEADINGS]
     return Table(caption, header, rows, records=comparison.by_method)
 
 
@@ -42,20 +44,21 @@ def matrix_table(
 ) -> Table:
     """Methods by cases, with the longer of the two running down the page."""
     upright = len(comparison.methods) >= len(comparison.inputs)
-    down, across = (comparison.methods, comparison.inputs)[:: 1 if upright else -1]
+    methods, inputs = comparison.methods, comparison.inputs
+    down, across = (methods, inputs) if upright else (inputs, methods)
     rows, records = [], []
     for measure in measures:
         for line in down:
             keys = [(column, line) if upright else (line, column) for column in across]
             groups = [comparison.by_input.get(key, {}) for key in keys]
-            heading = MEASURES[measure][0] if line == down[0] else ""
+            heading = MEASURES[measure].heading if line == down[0] else ""
             rows.append([heading, line, *(text(group, measure) for group in groups)])
             records += [
                 {"measure": measure, "mean": group[measure]}
                 | {name: group[name] for name in ("method", "case", "n", "ok", "total")}
                 for group in filter(None, groups)
             ]
-    caption = "Means over seeds; (a/b) marks a mean over only a of b cells."
+    caption = "Means over seeds; (a/b) marks a mean over only a of b cells. A dash is undefined."
     return Table(caption, ["Score", "Method" if upright else "Case", *across], rows, 2, records)
 
 
@@ -77,21 +80,23 @@ def differences_table(differences: list[Row], reference: str) -> Table:
     rows = [
         [
             row["method"],
+            str(row["cases"]),
             str(row["pairs"]),
             f"{row['wins']} / {row['losses']}",
             f"{row['target_f1']:+z.3f}",
             f"{row['low']:+z.3f} to {row['high']:+z.3f}" if row["resampled"] else "-",
             row["resampled"] or "-",
-            number(row["background_f1"], "+z.3f"),
+            mean_text(row, "background_f1", "+z.3f"),
             number(row["n_clusters"], "+z,.1f"),
         ]
         for row in differences
     ]
     caption = (
-        f"Each method less {reference}, on the cells that both completed. The percentile bootstrap "
-        "draws whole cases if there are five or more. It is not corrected for multiple tests."
+        f"Each method minus {reference}, on the cells that both completed. The percentile "
+        "bootstrap draws whole cases if there are five or more. It is not corrected for multiple "
+        "tests."
     )
-    header = ["Method", "Pairs", "Better / worse", "Target F1", "95% interval", "Drawn"]
+    header = ["Method", "Cases", "Pairs", "Better / worse", "Target F1", "95% interval", "Drawn"]
     return Table(caption, [*header, "Background F1", "Clusters"], rows, records=differences)
 
 
@@ -105,7 +110,7 @@ def completion_table(comparison: Comparison) -> Table:
 
 def problems_table(comparison: Comparison) -> Table:
     failed = [row for row in comparison.rows if row["status"] not in ("ok", "pending")]
-    tally = Counter((r["method"], r["case"], r["status"], r["error"] or "") for r in failed)
+    tally = Counter((r["method"], r["case"], r["status"], r["error"]) for r in failed)
     header = ["Method", "Case", "Status", "Reason", "Cells"]
     records = [
         dict(zip(map(str.lower, header), (*problem, count), strict=True))

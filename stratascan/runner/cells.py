@@ -92,9 +92,16 @@ class Record:
 
 @dataclass(frozen=True)
 class Outcome:
+    """What a cell sends back: its record, its labels if it has any, and what it printed."""
+
     record: Record
     labels: Any = None
     log: str = ""
+
+
+def marked(method: str, told: bool) -> str:
+    """A method's name in tables, which shows if it was told the true number of clusters."""
+    return f"{method} (told)" if told else method
 
 
 def score_both_ways(truth: Any, labels: Any) -> dict[str, dict[str, Any]]:

@@ -3,12 +3,15 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from rich import progress
 
-from stratascan.core.terminal import console, print_table, printable
-from stratascan.runner.cells import Cell, Record, Status
+from stratascan.core.terminal import Column, console, print_table, printable
+from stratascan.runner.cells import Cell, Record, Status, marked
+
+if TYPE_CHECKING:
+    from stratascan.runner.results import Run
 
 Row = dict[str, Any]
 
@@ -17,12 +20,15 @@ MOST_PROBLEMS = 10
 
 _log = logging.getLogger("stratascan")
 SCORE_COLUMNS = {
-    "target_f1": ("Target\nF1", ".3f"),
-    "discovery_rate": ("Found", ".2f"),
-    "background_f1": ("Backgr.\nF1", ".3f"),
-    "n_clusters": ("Clusters", ",.1f"),
+    "target_f1": Column("Target\nF1", ".3f"),
+    "discovery_rate": Column("Found", ".2f"),
+    "background_f1": Column("Backgr.\nF1", ".3f"),
+    "n_clusters": Column("Clusters", ",.1f"),
 }
-_COST_COLUMNS = {"seconds": ("Time\n(s)", ",.2f"), "peak_rss_mib": ("Peak\nMiB", ",.0f")}
+_COST_COLUMNS = {
+    "seconds": Column("Time\n(s)", ",.2f"),
+    "peak_rss_mib": Column("Peak\nMiB", ",.0f"),
+}
 
 
 class Progress(progress.Progress):
@@ -52,9 +58,9 @@ class Progress(progress.Progress):
             self.console.print(printable(line))
 
 
-def print_results(run: Any) -> None:
+def print_results(run: "Run") -> None:
     """Means over completed cells, in the protocol's order: nothing is ranked."""
-    from stratascan.runner.results import summarise
+    from stratascan.runner.results import mean_text, summarise
 
     rows = run.rows()
     sections: dict[str, list[Row]] = defaultdict(list)
@@ -63,18 +69,21 @@ def print_results(run: Any) -> None:
         sections[f"{row['case']} ({row['n']:,})" if row["n"] else row["case"]].append(row)
     if len(sections) != 1:
         sections["All completed cells"] = summarise(rows, "method", "told")
+    measures = SCORE_COLUMNS | _COST_COLUMNS
     lines: list[Row] = []
     for heading, members in sections.items():
         lines.append({"method": heading})
         for row in members:
-            others = [status for status in get_args(Status)[1:] if row[status]]
+            others = [status for status in get_args(Status) if status != "ok" and row[status]]
             done = " ".join([f"{row['ok']}/{row['total']}", *others])
-            lines.append(row | {"method": f"  {_marked(row['method'], row['told'])}", "done": done})
-    first = {"method": ("Case (n)\n  Method", ""), "done": ("Done", "")}
-    print_table(lines, first | SCORE_COLUMNS | _COST_COLUMNS)
+            means = {name: mean_text(row, name, column.format) for name, column in measures.items()}
+            method = marked(row["method"], row["told"])
+            lines.append({"method": f"  {method}", "done": done, **means})
+    names = {"method": Column("Case (n)\n  Method"), "done": Column("Done")}
+    print_table(lines, names | {name: Column(c.heading, "s") for name, c in measures.items()})
 
 
-def warn_of_problems(run: Any, rows: list[Row]) -> None:
+def warn_of_problems(run: "Run", rows: list[Row]) -> None:
     """Say once why cells were skipped or failed."""
     _warn_of_skips(row["error"] for row in rows if row["status"] == "skipped")
     failed = {(row["method"], row["error"]): row for row in rows if row["status"] == "error"}
@@ -89,17 +98,13 @@ def print_plan(cells: list[Cell], records: dict[str, Record], todo: list[Cell]) 
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for cell in cells:
         state = "done" if cell.key in records else "to run" if cell.key in to_run else "skipped"
-        counts[_marked(cell.method, cell.recipe.true_count_as is not None)][state] += 1
-    states = {state: (state.capitalize(), ",") for state in ("done", "to run", "skipped")}
+        counts[marked(cell.method, cell.recipe.true_count_as is not None)][state] += 1
+    states = {state: Column(state.capitalize(), ",") for state in ("done", "to run", "skipped")}
     rows = [{"method": name, **{s: count[s] for s in states}} for name, count in counts.items()]
-    print_table(rows[:MOST_LINES], {"method": ("Method", ""), **states})
+    print_table(rows[:MOST_LINES], {"method": Column("Method"), **states})
     _warn_of_skips(cell.skipped for cell in cells if cell.skipped)
 
 
 def _warn_of_skips(reasons: Iterable[str]) -> None:
     for reason, count in Counter(reasons).most_common(MOST_PROBLEMS):
         _log.warning("Warning: %d cell(s) skipped. %s", count, reason)
-
-
-def _marked(method: str, told: bool) -> str:
-    return f"{method} (told)" if told else method

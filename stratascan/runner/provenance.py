@@ -11,6 +11,7 @@ from typing import Any
 
 import psutil
 
+from stratascan.core.memory import memory_limit
 from stratascan.runner.execution.processes import MIB
 from stratascan.runner.protocol.plan import Plan
 
@@ -26,7 +27,7 @@ def provenance(plan: Plan) -> dict[str, Any]:
             "system": platform.platform(),
             "processor": _processor(),
             "cores": psutil.cpu_count(),
-            "memory_mib": psutil.virtual_memory().total // MIB,
+            "memory_mib": memory_limit() // MIB,
         },
     }
 

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from statistics import fmean, median, stdev
 from typing import Any, get_args
@@ -18,6 +18,7 @@ from stratascan.runner.cells import Cell, Record, Status, score_both_ways
 from stratascan.runner.execution.dispatch import Ceilings
 from stratascan.runner.store import TABLES, Store
 from stratascan.scoring import Scores, TargetScore
+from stratascan.scoring.scores import undefined_scores
 
 Row = dict[str, Any]
 
@@ -34,20 +35,27 @@ _RECORD = {
 }
 _SETTINGS = {"threads": int, "timeout": float, "memory_mb": float}
 _ORIGIN = dict.fromkeys(["family", "case_params", "method_params", "key"], str)
-_COUNTS = get_args(Status)
+_NAMING_A_CELL = ("case", "n", "seed", "method", "unlabelled", "key")
+_STATUSES = get_args(Status)
 _HEADLINE = ["target_f1", "discovery_rate", "background_f1", "ari", "n_clusters"]
 _SUMMARISED = [*_HEADLINE, "seconds", "cpu_seconds", "peak_rss_mib"]
-_STATISTICS: dict[str, Any] = {
-    "": (fmean, 1),
-    "_median": (median, 1),
-    "_sd": (stdev, 2),
-}  # With least counts.
+# By the suffix of its column, each statistic and the fewest values that it needs.
+_STATISTICS: dict[str, Any] = {"": (fmean, 1), "_median": (median, 1), "_sd": (stdev, 2)}
 _ARROW: dict[Any, Any] = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 
 
 @dataclass
 class Run:
-    """The planned cells of a run folder, and the records of those that have ended."""
+    """The results in a run folder, as ``load_run`` and ``Runner.run`` return them.
+
+    Attributes
+    ----------
+    cells, targets, summary : pyarrow.Table
+        A row for each cell; for each cell and target; for each case, size and method.
+        docs/runs.md lists their columns.
+    provenance : dict
+        The protocol, library versions, commit and hardware of the latest run.
+    """
 
     store: Store
     provenance: dict[str, Any]
@@ -79,11 +87,11 @@ class Run:
         return _summary_table(self.rows())
 
     def labels(self, key: str) -> Ints:
-        """The labels of a cell whose status is ``ok``."""
+        """The labels, of shape (n,), of the ``ok`` cell that has this ``key`` in ``cells``."""
         return self.store.labels(self.by_key[key]).astype(np.int64)
 
     def data(self, key: str) -> tuple[Floats, Ints]:
-        """The points and the truth of a cell."""
+        """The points, of shape (n, d), and the true labels of the cell that has this ``key``."""
         cell = self.by_key[key]
         stored = self.store.data_path(cell.data.digest)
         if not (cell.data.family or self.store.has_data(cell.data.digest)):
@@ -98,22 +106,46 @@ class Run:
         rows = self.rows()
         ended = [row for row in rows if row["status"] != "pending"]
         tables = _cells_table(ended), _targets_table(ended), _summary_table(rows)
-        for name, table in zip(TABLES, tables, strict=True):
-            with self.store.writing(self.store.table_path(name)) as path:
-                pq.write_table(table, path)
+        writers = (partial(pq.write_table, table) for table in tables)
+        self.store.write_tables(dict(zip(TABLES, writers, strict=True)))
 
 
 def load_run(folder: str | Path) -> Run:
-    store = Store(Path(folder))
+    """Read a run folder, finished or not.
+
+    Parameters
+    ----------
+    folder : str or Path
+        The ``--out`` of ``stratascan run``.
+
+    Returns
+    -------
+    Run
+        Its tables, labels and data. Cells that have yet to run have the status ``pending``.
+
+    Raises
+    ------
+    InputError
+        If this is no run folder, or one of a newer format.
+
+    See Also
+    --------
+    stratascan.runner.run.Runner : Writes the folder, and has an example.
+    """
+    return _read(Store(Path(folder)))
+
+
+def _read(store: Store) -> Run:
     provenance, cells = store.provenance(), store.cells()
     return Run(store, provenance, cells, store.records(cells))
 
 
 def rescore(folder: Path) -> Run:
     """Score the stored labels again, and write the tables anew."""
-    Store(folder).provenance()
-    with Store(folder).locked():
-        run = load_run(folder)
+    store = Store(folder)
+    store.provenance()  # Locking would make a folder that is not there.
+    with store.locked():
+        run = _read(store)
         by_input = defaultdict(list)
         for cell in run.by_key.values():
             if cell.key in run.records and run.records[cell.key].status == "ok":
@@ -131,31 +163,49 @@ def rescore(folder: Path) -> Run:
 
 
 def summarise(rows: list[Row], *by: str) -> list[Row]:
-    """Counts of each status, and statistics over the completed cells alone, for each group."""
+    """For each group: counts of each status, and statistics over the completed cells.
+
+    ``cases`` counts the cases with a completed cell, and ``NAME_cases`` those among them in which
+    the measure is defined, which are the cases that its statistics cover.
+    """
     groups = defaultdict(list)
     for row in rows:
         groups[tuple(row[name] for name in by)].append(row)
     summaries = []
     for group, members in groups.items():
         statuses = [row["status"] for row in members]
+        completed = [row for row in members if row["status"] == "ok"]
         summary = dict(zip(by, group, strict=True), total=len(members))
-        summary |= {status: statuses.count(status) for status in _COUNTS}
+        summary |= {status: statuses.count(status) for status in _STATUSES}
+        summary["cases"] = len({row["case"] for row in completed})
         for name in _SUMMARISED:
-            values = [r[name] for r in members if r["status"] == "ok" and r[name] is not None]
-            for suffix, (statistic, least) in _STATISTICS.items():
-                summary[name + suffix] = statistic(values) if len(values) >= least else None
+            defined = [row for row in completed if row[name] is not None]
+            values = [row[name] for row in defined]
+            for suffix, (statistic, fewest) in _STATISTICS.items():
+                summary[name + suffix] = statistic(values) if len(values) >= fewest else None
+            summary[f"{name}_cases"] = len({row["case"] for row in defined})
         summaries.append(summary)
     return summaries
 
 
+def mean_text(summary: Row, name: str, form: str) -> str:
+    """A summary's mean as text, which says so if it covers only some of the cases."""
+    covered, cases = summary[f"{name}_cases"], summary["cases"]
+    if not covered:
+        return "-"
+    text = format(summary[name], form)
+    return text if covered == cases else f"{text} ({covered} of {cases} cases)"
+
+
 def _row(cell: Cell, record: Record) -> Row:
+    scores = record.scores.get(cell.unlabelled, {})
+    if scores and cell.n:  # Version 1.0 stored 0 or 1 for some scores that are undefined.
+        sizes = [target["size"] for target in scores["targets"]]
+        scores = scores | dict.fromkeys(undefined_scores(sizes, cell.n))
     return {
-        **{
-            name: getattr(cell, name)
-            for name in ("case", "n", "seed", "method", "unlabelled", "key")
-        },
+        **{name: getattr(cell, name) for name in _NAMING_A_CELL},
         **{name: getattr(record, name) for name in _RECORD},
-        **record.scores.get(cell.unlabelled, {}),
+        **scores,
         **vars(cell.limits),
         "told": cell.recipe.true_count_as is not None,
         "family": cell.data.family,
@@ -183,7 +233,7 @@ def _targets_table(rows: list[Row]) -> pa.Table:
 def _summary_table(rows: list[Row]) -> pa.Table:
     """A row for each case, size and method, over its seeds."""
     measures = {name + suffix: float for name in _SUMMARISED for suffix in _STATISTICS}
-    counts = dict.fromkeys(["total", *_COUNTS], int)
+    counts = dict.fromkeys(["total", *_STATUSES], int)
     return _table(summarise(rows, *_GROUP), _GROUP | counts | measures)
 
 

@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stratascan.core.errors import InputError
-from stratascan.runner.cells import Cell, Job, Record
+from stratascan.core.memory import available_memory
+from stratascan.runner.cells import Cell, Job, Outcome, Record
 from stratascan.runner.console import Progress
 from stratascan.runner.execution.dispatch import Ceilings, Executor, Room, dispatch
+from stratascan.runner.execution.processes import MIB
 from stratascan.runner.protocol.grid import case_digest
 from stratascan.runner.protocol.plan import Plan, plan_protocol
 from stratascan.runner.protocol.schema import find_protocol
@@ -29,7 +31,25 @@ _log = logging.getLogger("stratascan")
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """The options of ``stratascan run``."""
+    """The options of ``stratascan run``.
+
+    Parameters
+    ----------
+    out : Path, optional
+        The run folder; ``runs/NAME`` by default.
+    data_dir : Path, optional
+        Where the cases' files are.
+    methods, cases : collection of str, optional
+        Run only these.
+    jobs : int, optional
+        The most cells at once; by default as many as the cores and the memory hold.
+    scheduler : str, optional
+        The address of a Dask scheduler, on whose workers the cells then run.
+    wait : float, default=30
+        Seconds to wait for a Dask worker.
+    retry_failed, force : bool, default=False
+        Run failed cells again; run all selected cells again.
+    """
 
     out: Path | None = None
     data_dir: Path | None = None
@@ -43,7 +63,29 @@ class Options:
 
 
 class Runner:
-    """A checked protocol and its run folder. Nothing is written before ``run``."""
+    """A checked protocol and its run folder. Nothing is written before ``run``.
+
+    Parameters
+    ----------
+    protocol : str or Path
+        A YAML file, or the name of a shipped protocol.
+    options : Options
+        Where and how to run it.
+
+    Raises
+    ------
+    InputError
+        If the protocol has a mistake, or the folder holds files that a run would replace.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     options = Options(out=Path(folder), methods=["kNN-DBSCAN"], cases=["moons_2d"])
+    ...     run = Runner("quick", options).run()
+    >>> run.cells.select(["case", "method", "status"]).to_pylist()
+    [{'case': 'moons_2d', 'method': 'kNN-DBSCAN', 'status': 'ok'}]
+    """
 
     def __init__(self, protocol: str | Path, options: Options) -> None:
         self.options = options
@@ -64,7 +106,13 @@ class Runner:
         return records
 
     def run(self) -> "Run":
-        """Run what is missing. The tables are written even if the run is interrupted."""
+        """Run the cells that have no result yet. The tables are written even after an interruption.
+
+        Returns
+        -------
+        Run
+            The results, earlier ones included. A cell that fails has a status, and raises nothing.
+        """
         from stratascan.runner.results import Run
 
         with self.store.locked():
@@ -106,17 +154,14 @@ class Runner:
         def job(cell: Cell) -> Job:
             return Job(cell, folder, self.store.data_path(cell.data.digest).absolute())
 
-        written = time.monotonic()
-        ceilings = Ceilings(self.plan.cells, run.records)
+        saver, ceilings = _Saver(run), Ceilings(self.plan.cells, run.records)
         with Progress(len(todo)) as progress:
-            for cell, outcome in dispatch(todo, ceilings, executor, job):
+            for cell, outcome in dispatch(todo, ceilings, executor, job, saver.is_stuck):
                 if outcome:
-                    self.store.write_outcome(cell, outcome)
-                    run.records[cell.key] = outcome.record
+                    saver.save(cell, outcome)
                 progress.ended(cell, outcome.record if outcome else None)
-                if time.monotonic() > written + TABLE_SECONDS:
-                    run.write_tables()
-                    written = time.monotonic()
+        if saver.failure:
+            raise saver.failure
 
     def _store_data(self, digests: set[str]) -> None:
         """Keep each prepared file in the run folder, where cells, scoring and reports read it."""
@@ -135,9 +180,41 @@ class Runner:
             return DaskExecutor(self.options.scheduler, todo, self.options.jobs, self.options.wait)
         from stratascan.core.threads import thread_count
         from stratascan.runner.execution.local import LocalExecutor
-        from stratascan.runner.execution.processes import available_memory_mib
 
-        room = Room(thread_count(None), available_memory_mib())
+        room = Room(thread_count(None), available_memory() / MIB)
         if not all(room.holds([cell]) for cell in todo):
             _log.warning("Warning: cells whose limits exceed this machine's %s run alone.", room)
         return LocalExecutor(room, self.options.jobs)
+
+
+class _Saver:
+    """Stores outcomes. One that cannot be written is held, and tried again when the next ends."""
+
+    def __init__(self, run: "Run") -> None:
+        self.run = run
+        self.failure: InputError | None = None
+        self._held: list[tuple[Cell, Outcome]] = []
+        self._tables_written = time.monotonic()
+
+    def is_stuck(self) -> bool:
+        return bool(self._held)
+
+    def save(self, cell: Cell, outcome: Outcome) -> None:
+        was_stuck, pending = self.is_stuck(), [*self._held, (cell, outcome)]
+        self._held, self.failure = [], None
+        for cell, outcome in pending:
+            try:
+                self.run.store.write_outcome(cell, outcome)
+                self.run.records[cell.key] = outcome.record
+            except InputError as error:
+                self._held.append((cell, outcome))
+                self.failure = error
+        if self._held and not was_stuck:
+            _log.warning(
+                "Warning: a result cannot be saved. Free some disk space: the run goes on if there "
+                "is room when a running cell ends."
+            )
+        if not self._held and time.monotonic() > self._tables_written + TABLE_SECONDS:
+            with suppress(InputError):  # No reason to end cells. The last write will report it.
+                self.run.write_tables()
+            self._tables_written = time.monotonic()

@@ -4,34 +4,37 @@ import json
 import logging
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
 from stratascan.core.arrays import Ints
 from stratascan.core.errors import InputError
-from stratascan.core.files import atomic_path
+from stratascan.core.files import Content, ResultFolder
+from stratascan.core.terminal import printable
 from stratascan.runner.cells import Cell, Outcome, Record
 
 FORMAT_VERSION = 1
 TABLES = ("cells", "targets", "summary")
 
+_PROVENANCE_KEYS = {"name", "started", "protocol", "versions", "commit", "hardware"}
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, ValueError)
 _CELLS, _RECORD = TypeAdapter(list[Cell]), TypeAdapter(Record)
 _log = logging.getLogger("stratascan")
 
 
 class Store:
+    """Reads and writes a run folder. Writing goes through the shared ``ResultFolder``."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-
-    def table_path(self, name: str) -> Path:
-        return self.folder / f"{name}.parquet"
+        self._files = ResultFolder(
+            folder, "run", subfolders=["cells", "cases"], recognise=_recognise
+        )
 
     def result_path(self, cell: Cell) -> Path:
         return self.folder / "cells" / f"{cell.key}.npz"
@@ -49,11 +52,14 @@ class Store:
         try:
             provenance = json.loads(path.read_bytes())
             newer = provenance["format_version"] > FORMAT_VERSION
+            is_ours = newer or provenance.keys() >= _PROVENANCE_KEYS
         except (ValueError, KeyError, TypeError):
+            is_ours = False
+        if not is_ours:
             raise InputError(
                 f"{path} is damaged or not ours. If this is a run folder, delete that file "
                 "and run the protocol again: finished cells are kept."
-            ) from None
+            )
         if newer:
             raise InputError(
                 f"{self.folder} has format version {provenance['format_version']}, and this "
@@ -65,54 +71,36 @@ class Store:
         """Refuse a folder of a newer format, or one where we would overwrite another's files."""
         if (self.folder / "run.json").exists():
             self.provenance()
-        elif not any(self.folder.glob("cells/*.log")):
-            for path in [self.folder / "plan.json", *map(self.table_path, TABLES)]:
-                if path.exists():
-                    raise InputError(f"{path} is not from a run. Choose another --out.")
+        self._files.check(["run.json", "plan.json", *(f"{name}.parquet" for name in TABLES)])
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Hold the folder against other writers; the system frees it if this process dies."""
+        """Hold the folder against other runners."""
         self.check_usable()
-        (self.folder / "cells").mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.folder / ".lock").acquire(timeout=0)
-        except Timeout:
-            raise InputError(f"Another runner is using {self.folder}.") from None
-        with lock:
-            for pattern in (".partial-*", "cells/.partial-*", "cases/.partial-*"):
-                for leftover in self.folder.glob(pattern):
-                    leftover.unlink()
+        with self._files.locked():
             yield
 
-    @contextmanager
-    def writing(self, path: Path) -> Iterator[Path]:
-        try:
-            path.parent.mkdir(exist_ok=True)
-            with atomic_path(path) as temporary:
-                yield temporary
-        except OSError as error:
-            raise InputError(
-                f"Cannot write {path}: {error.strerror or error}. "
-                "Finished cells are kept; mend this and run again."
-            ) from None
-
     def write_plan(self, provenance: dict[str, Any], cells: list[Cell]) -> None:
-        with self.writing(self.folder / "run.json") as path:
-            path.write_text(json.dumps({"format_version": FORMAT_VERSION, **provenance}, indent=2))
-        with self.writing(self.folder / "plan.json") as path:
-            path.write_bytes(_CELLS.dump_json(cells))
+        about = json.dumps({"format_version": FORMAT_VERSION, **provenance}, indent=2)
+        with _advice_on_failure():
+            self._files.write({"run.json": about, "plan.json": _CELLS.dump_json(cells)})
+
+    def write_tables(self, writers: Mapping[str, Content]) -> None:
+        with _advice_on_failure():
+            self._files.write({f"{name}.parquet": writers[name] for name in TABLES})
 
     def cells(self) -> list[Cell]:
         path = self.folder / "plan.json"
         try:
             return _CELLS.validate_json(path.read_bytes())
         except (FileNotFoundError, ValueError):
-            raise InputError(f"{path} is absent or damaged. Run the protocol again.") from None
+            raise InputError(
+                f"{path} is absent or damaged. Delete it and run the protocol again."
+            ) from None
 
     def write_data(self, digest: str, case: Any) -> None:
-        with self.writing(self.data_path(digest)) as path:
-            np.savez(path, X=case.X, y=case.y, columns=np.array(case.columns, dtype=str))
+        arrays = {"X": case.X, "y": case.y, "columns": np.array(case.columns, dtype=str)}
+        self._write_keyed(self.data_path(digest), lambda path: np.savez(path, **arrays))
 
     def has_data(self, digest: str) -> bool:
         try:
@@ -122,24 +110,34 @@ class Store:
             return False
 
     def write_outcome(self, cell: Cell, outcome: Outcome) -> None:
-        with self.writing(self.log_path(cell)) as path:
-            lines = [f"# {cell}", outcome.log.rstrip(), f"# {outcome.record.error or 'ok'}"]
-            path.write_text("\n".join(filter(None, lines)) + "\n", "utf-8", "replace")
+        """The result comes first, so that on a full disk the log never takes its place."""
         self.write_result(cell, outcome.record, outcome.labels)
+        first, last = printable(f"# {cell}"), printable(f"# {outcome.record.error or 'ok'}")
+        lines = filter(None, [first, outcome.log.rstrip(), last])
+        try:
+            self._write_keyed(self.log_path(cell), "\n".join(lines) + "\n")
+        except InputError:
+            _log.warning("Warning: there was no room for the log of %s.", cell)
 
     def write_result(self, cell: Cell, record: Record, labels: Any) -> None:
         """One archive, so that a record never parts from its labels, and checksums cover both."""
-        with (
-            self.writing(self.result_path(cell)) as path,
-            zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-        ):
-            archive.writestr("record.json", _RECORD.dump_json(record))
-            if labels is not None:
-                with archive.open("labels.npy", "w", force_zip64=True) as member:
-                    np.save(member, labels)
+
+        def write(path: Path) -> None:
+            with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+                archive.writestr("record.json", _RECORD.dump_json(record))
+                if labels is not None:
+                    with archive.open("labels.npy", "w", force_zip64=True) as member:
+                        np.save(member, labels)
+
+        self._write_keyed(self.result_path(cell), write)
+
+    def _write_keyed(self, path: Path, content: Content) -> None:
+        with _advice_on_failure():
+            self._files.write_keyed(path.relative_to(self.folder).as_posix(), content)
 
     def discard(self, cell: Cell) -> None:
         self.result_path(cell).unlink(missing_ok=True)
+        self.log_path(cell).unlink(missing_ok=True)
 
     def records(self, cells: Iterable[Cell]) -> dict[str, Record]:
         """By key, the records that are stored and sound. A damaged one counts as missing."""
@@ -160,6 +158,34 @@ class Store:
     def labels(self, cell: Cell) -> Ints:
         with np.load(self.result_path(cell)) as arrays:
             return arrays["labels"]
+
+
+def _recognise(folder: Path) -> Iterator[str]:
+    """The files of a run folder that has no checksums, each known by its content."""
+    import pyarrow.parquet as pq
+
+    for name, read in [("run.json", Store.provenance), ("plan.json", Store.cells)]:
+        with suppress(InputError, OSError):
+            if read(Store(folder)):
+                yield name
+    for name in TABLES:
+        with suppress(OSError, ValueError):
+            schema = pq.read_schema(folder / f"{name}.parquet")
+            # pandas and R leave metadata in a table that a user has saved again.
+            if {"case", "method", "told", "unlabelled"} <= set(
+                schema.names
+            ) and not schema.metadata:
+                yield f"{name}.parquet"
+
+
+@contextmanager
+def _advice_on_failure() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"{error.filename}: {error.strerror}. Finished cells are kept; mend this and run again."
+        ) from None
 
 
 @contextmanager

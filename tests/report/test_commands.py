@@ -9,7 +9,6 @@ import subprocess
 import pyarrow.parquet as pq
 import pytest
 
-from stratascan.cli import main
 from stratascan.runner.protocol import schema
 
 SCRIPT = "<script>document.body.remove()</script>"
@@ -28,20 +27,17 @@ PROBE = """<script>addEventListener("load", () => document.body.dataset.images =
   [...document.images].filter(image => image.naturalWidth > 0).length)</script>"""
 
 
-def status(*arguments):
-    with pytest.raises(SystemExit) as stopped:
-        main(list(map(str, arguments)))
-    return stopped.value.code
-
-
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def folder(cli, tmp_path_factory):
     folder = tmp_path_factory.mktemp("reproduce")
     (folder / "small.yaml").write_text(PROTOCOL)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(schema, "shipped_protocols", lambda: {"main-panel": folder / "small.yaml"})
-        assert status("reproduce", "main-panel", "--runs", folder, "--out", folder / "results") == 0
-    assert status("report", folder / "main-panel") == 0
+        assert (
+            cli("reproduce", "main-panel", "--runs", folder, "--out", folder / "results").status
+            == 0
+        )
+    assert cli("report", folder / "main-panel").status == 0
     return folder
 
 
@@ -83,29 +79,31 @@ def test_results_say_what_ran_and_name_no_path(folder):
     assert (folder / "results/headline.png").exists()
 
 
-def test_a_run_with_nothing_done_yet(folder, tmp_path):
+def test_a_run_with_nothing_done_yet(cli, folder, tmp_path):
     run = shutil.copytree(folder / "main-panel", tmp_path / "main-panel")
     shutil.rmtree(run / "cells")
-    assert status("report", run) == 0
+    assert cli("report", run).status == 0
     assert "10 cells are pending" in (run / "report.html").read_text("utf-8")
     assert not (run / "figures/scaling.pdf").exists()
-    assert status("reproduce", "--no-run", "--runs", tmp_path, "--out", tmp_path / "results") == 0
+    assert (
+        cli("reproduce", "--no-run", "--runs", tmp_path, "--out", tmp_path / "results").status == 0
+    )
     assert "unfinished" in (tmp_path / "results/README.md").read_text("utf-8")
 
 
-def test_mistakes_end_in_a_message(folder, capsys):
-    assert status("report", folder) == 2
-    assert status("report", folder / "main-panel", "--reference", "StrataSCAM") == 2
-    assert status("reproduce", "main_panel", "--no-run") == 2
-    messages = capsys.readouterr().err
-    assert all(text in messages for text in ("not a run folder", "'StrataSCAN'?", "'main-panel'?"))
+def test_mistakes_end_in_a_message(cli, folder):
+    mistakes = {
+        "not a run folder": cli("report", folder),
+        "'StrataSCAN'?": cli("report", folder / "main-panel", "--reference", "StrataSCAM"),
+        "'main-panel'?": cli("reproduce", "main_panel", "--no-run"),
+    }
+    for message, result in mistakes.items():
+        assert result.status == 2 and message in result.err
 
 
-def test_other_files_are_not_overwritten(folder, tmp_path):
-    (tmp_path / "figures").mkdir()
-    own = [tmp_path / "figures/seeds.pdf", tmp_path / "README.md"]
-    for path in own:
-        path.write_text("mine")
-    assert status("report", folder / "main-panel", "--out", tmp_path) == 2
-    assert status("reproduce", "--no-run", "--runs", folder, "--out", tmp_path) == 2
-    assert [path.read_text() for path in own] == ["mine", "mine"]
+@pytest.mark.parametrize("name", ["README.md", "main-panel.parquet", "headline.png"])
+def test_reproduce_replaces_no_file_of_the_users(cli, folder, tmp_path, name):
+    (tmp_path / name).write_text("# Results of mine")
+    result = cli("reproduce", "--no-run", "--runs", folder, "--out", tmp_path)
+    assert result.status == 2 and name in result.err
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["# Results of mine"]

@@ -3,6 +3,7 @@ import pytest
 from stratascan.report import published
 from stratascan.report.comparison import Comparison, describe
 from stratascan.report.formats import Table
+from stratascan.report.tables import differences_table, methods_table
 
 
 def cell(method, case, f1, seed=1, n=20_000, status="timeout"):
@@ -46,6 +47,16 @@ def test_a_value_shows_its_missing_cells():
     groups = Comparison([*rows, cell("x", "b", None)]).by_input
     assert describe(groups["a", "x"], "target_f1", spread=True) == "0.300 ± 0.141 (2/3)"
     assert describe(groups["b", "x"], "target_f1") == "timeout"
+
+
+def test_a_mean_leaves_out_undefined_scores_and_says_so():
+    rows = [cell(method, case, f1) for method, f1 in [("x", 0.5), ("y", 0.9)] for case in "abc"]
+    comparison = Comparison([r | {"background_f1": None} if r["case"] == "a" else r for r in rows])
+    table = methods_table(comparison)
+    shown = dict(zip(table.header, table.rows[0], strict=True))
+    assert (shown["Cases"], shown["Target F1"], shown["ARI"]) == ("3", "0.900", "-")
+    assert shown["Background F1"] == "0.900 (2 of 3 cases)"
+    assert "+0.400 (2 of 3 cases)" in differences_table(comparison.differences("x"), "x").rows[0]
 
 
 def test_published_means_are_over_the_published_cases():

@@ -1,29 +1,12 @@
-import io
 import shutil
 import time
-from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
-from types import SimpleNamespace
 
 import psutil
 import pytest
 
-from stratascan.cli import main
 from stratascan.runner.execution.processes import is_alive
 from stratascan.runner.protocol.plan import plan_protocol
-
-
-@pytest.fixture(scope="session")
-def cli():
-    """Runs the command line in this process."""
-
-    def run(*arguments):
-        out, err = io.StringIO(), io.StringIO()
-        with redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as exit:
-            main(list(map(str, arguments)))
-        return SimpleNamespace(status=exit.value.code, out=out.getvalue(), err=err.getvalue())
-
-    return run
 
 
 @pytest.fixture(scope="session")

@@ -174,9 +174,16 @@ def test_a_full_disk_costs_only_the_cell_being_written(again, tmp_path, monkeypa
     assert not list(tmp_path.rglob(".partial-*"))
 
 
+def test_a_users_table_in_a_run_folder_is_not_replaced(cli, again, tmp_path):
+    (tmp_path / "summary.parquet").write_text("mine")
+    for result in (again(), cli("score", tmp_path)):
+        assert result.status == 2 and "summary.parquet was changed" in result.err
+    assert (tmp_path / "summary.parquet").read_text() == "mine"
+
+
 def test_locked_newer_and_foreign_folders_are_refused(cli, again, finished, tmp_path):
     with store.Store(tmp_path).locked():
-        assert "Another runner" in again().err
+        assert "Another `stratascan run`" in again().err
     (tmp_path / "run.json").write_text(json.dumps({"format_version": store.FORMAT_VERSION + 1}))
     assert "Upgrade" in again().err
     assert "Upgrade" in cli("score", tmp_path).err

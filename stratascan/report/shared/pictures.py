@@ -16,6 +16,7 @@ _STYLE: dict[Any, Any] = {
     "figure.constrained_layout.use": True,
     "font.size": 9,
     "legend.frameon": False,
+    "pdf.fonttype": 42,  # TrueType, which journals ask for.
     "text.parse_math": False,  # A dollar sign in a user's name is not a formula.
 }
 
@@ -28,8 +29,14 @@ def figure_style() -> Iterator[None]:
         yield
 
 
+def figure_bytes(figure: Figure, form: str, dpi: int, **options: Any) -> bytes:
+    """The content of the figure's file, in a format such as "png" or "pdf"."""
+    file = io.BytesIO()
+    figure.savefig(file, format=form, dpi=dpi, **options)
+    return file.getvalue()
+
+
 def embed_figure(figure: Figure) -> str:
     """The figure as a PNG data URI, for the ``src`` of an image."""
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=120, pil_kwargs={"compress_level": 3})
-    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+    image = figure_bytes(figure, "png", 120, pil_kwargs={"compress_level": 3})
+    return "data:image/png;base64," + base64.b64encode(image).decode()

@@ -58,9 +58,16 @@ class Ceilings:
 
 
 def dispatch(
-    cells: list[Cell], ceilings: Ceilings, executor: Executor, job: Callable[[Cell], Job]
+    cells: list[Cell],
+    ceilings: Ceilings,
+    executor: Executor,
+    job: Callable[[Cell], Job],
+    paused: Callable[[], bool] = lambda: False,
 ) -> Iterator[tuple[Cell, Outcome | None]]:
-    """Yield each cell as it ends, with no outcome if it was skipped."""
+    """Yield each cell as it ends, with no outcome if it was skipped.
+
+    While ``paused``, no cell starts. If that lasts until the running ones have ended, it stops.
+    """
     unfinished = Counter((cell.series, cell.n) for cell in cells)
     # A size waits until all the seeds of the size below it have ended.
     waiting: dict[str, dict[int | None, list[Cell]]] = defaultdict(dict)
@@ -72,19 +79,22 @@ def dispatch(
         else:
             waiting[cell.series].setdefault(cell.n, []).append(cell)
 
-    remaining = len(cells)
-    while remaining:
+    remaining, running = len(cells), 0
+    while remaining and (running or not paused()):
         ended: list[tuple[Cell, Outcome | None]] = []
-        while ready:
+        while ready and not paused():
             if ceilings.reason_to_skip(ready[0]):
                 ended.append((ready[0], None))
-            elif not executor.start(job(ready[0])):
+            elif executor.start(job(ready[0])):
+                running += 1
+            else:
                 break
             ready.popleft()
         for cell, outcome in ended or executor.collect():
             remaining -= 1
             unfinished[cell.series, cell.n] -= 1
             if outcome:
+                running -= 1
                 ceilings.note(cell, outcome.record)
             if not unfinished[cell.series, cell.n] and (sizes := waiting[cell.series]):
                 ready.extend(sizes.pop(next(iter(sizes))))

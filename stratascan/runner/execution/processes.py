@@ -65,14 +65,6 @@ def peak_memory_mib() -> float:
         return psutil.Process().memory_info().rss / MIB
 
 
-def available_memory_mib() -> float:
-    """Free memory, within a container's limit if there is one."""
-    available = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):
-        available = min(available, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return available / MIB
-
-
 @contextmanager
 def claimed_cores(count: int) -> Iterator[list[int]]:
     """Cores that no other cell on this machine holds; none if too few are free or pinnable."""

@@ -49,7 +49,12 @@ def serve(runner_pid: int) -> None:
         gc.freeze()
     with suppress(EOFError, BrokenPipeError):
         while True:
-            pickle.dump(supervise(pickle.load(jobs), runner), replies)
+            job = pickle.load(jobs)
+            try:
+                outcome = supervise(job, runner)
+            except OSError as error:  # Such as no room for the cell's scratch folder.
+                outcome = Outcome(Record("error", f"The cell could not start: {error}", lost=True))
+            pickle.dump(outcome, replies)
             replies.flush()
 
 

@@ -7,6 +7,7 @@ import shutil
 import signal
 import sys
 import traceback
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from multiprocessing import parent_process
@@ -25,6 +26,7 @@ from stratascan.runner.execution.command import Command
 from stratascan.runner.execution.processes import ProcessTree, peak_memory_mib, reset_peak_memory
 
 LOG = "log.txt"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # The machine's fault, not the method's.
 
 
 def work(job: Job, scratch: Path, cores: list[int], dial: Dial, reply: Any) -> None:
@@ -42,7 +44,8 @@ def work(job: Job, scratch: Path, cores: list[int], dial: Dial, reply: Any) -> N
     try:
         outcome = _run(job, scratch, Clock(dial))
     except BaseException as error:
-        traceback.print_exc()
+        with suppress(OSError):  # The log may be on the disk that is full.
+            traceback.print_exc()
         outcome = Outcome(_failure(error))
     reply.send(outcome)
 
@@ -59,7 +62,7 @@ def _failure(error: BaseException) -> Record:
     return Record(
         "memory_limit" if isinstance(error, MemoryError) else "error",
         " ".join(message.split())[:500].encode(errors="replace").decode(),
-        lost=isinstance(error, OSError) and error.errno == errno.ENOSPC,
+        lost=isinstance(error, OSError) and error.errno in _NO_ROOM,
     )
 
 
