@@ -1,1 +1,4 @@
-"""An analyst's files to named populations: the work behind ``cluster`` and ``inspect``."""
+"""From an analyst's files to named populations.
+
+``cluster_files``, ``inspect_file`` and ``sharpen_file`` each do the work of one command.
+"""

@@ -1,6 +1,7 @@
 """Describing clusters: sizes, medians, phenotypes, and how they spread over the files."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.stats import entropy
@@ -29,10 +30,28 @@ class Populations:
     """The medians on the clustered scale."""
     phenotypes: list[str]
 
+    @property
+    def phenotype_of(self) -> dict[int, str]:
+        return dict(zip(self.labels.tolist(), self.phenotypes, strict=True))
+
+    def renamed(self, known: Mapping[int, str]) -> "Populations":
+        """The same populations, with the ``known`` phenotypes in place of their own."""
+        phenotypes = [known.get(label, own) for label, own in self.phenotype_of.items()]
+        return replace(self, phenotypes=phenotypes)
+
+
+@dataclass(frozen=True)
+class Phenotypes:
+    """By label, the phenotypes that were given at the fit. A saved model keeps them."""
+
+    clusters: dict[int, str]
+    subclusters: dict[int, str]
+
 
 def describe(
     labels: Ints, complete: Bools, measured: Floats, preparation: Preparation
 ) -> Populations:
+    """The size, medians and phenotype of each label among the complete rows."""
     rows = np.flatnonzero(complete)
     rows = rows[np.argsort(labels[rows].astype(np.uint32), kind="stable")]  # background last
     groups = np.split(rows, np.flatnonzero(np.diff(labels[rows])) + 1)

@@ -6,8 +6,15 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from stratascan.analysis.clustering import Clustering
-from stratascan.analysis.populations import Populations, describe, file_counts, file_dependence
+from stratascan.analysis.fitting import Clustering
+from stratascan.analysis.notes import Note
+from stratascan.analysis.populations import (
+    Phenotypes,
+    Populations,
+    describe,
+    file_counts,
+    file_dependence,
+)
 from stratascan.analysis.preparation.plan import Preparation
 from stratascan.analysis.settings import Settings
 from stratascan.core.arrays import BACKGROUND, Array, Floats, Ints
@@ -26,16 +33,31 @@ class Analysis:
     measured: Floats
     prepared: Floats
     clustering: Clustering
-    notes: list[str]
+    notes: list[Note]
+    saved_phenotypes: Phenotypes | None = None
 
     @cached_property
     def clusters(self) -> Populations:
-        return self._describe(self.clustering.cluster)
+        found, saved = self._describe(self.clustering.cluster), self.saved_phenotypes
+        return found.renamed(saved.clusters) if saved else found
 
     @cached_property
     def subclusters(self) -> Populations | None:
-        finer = self.clustering.subcluster
-        return None if finer is None else self._describe(finer)
+        if self.clustering.subcluster is None:
+            return None
+        found, saved = self._describe(self.clustering.subcluster), self.saved_phenotypes
+        if not saved:
+            return found
+        # A subcluster that the fit did not describe takes the phenotype of its cluster.
+        parents = zip(found.labels.tolist(), self._parents(found).tolist(), strict=True)
+        of_cluster = self.clusters.phenotype_of
+        inherited = {label: of_cluster.get(parent, "background") for label, parent in parents}
+        return found.renamed(inherited | saved.subclusters)
+
+    @property
+    def phenotypes(self) -> Phenotypes:
+        finer = self.subclusters
+        return Phenotypes(self.clusters.phenotype_of, finer.phenotype_of if finer else {})
 
     @cached_property
     def file_of_row(self) -> Ints:
@@ -49,15 +71,16 @@ class Analysis:
         return file_counts(labels, self.file_of_row[complete], self.clusters, len(self.tables))
 
     @property
-    def warnings(self) -> list[str]:
+    def batch_warnings(self) -> list[Note]:
         found = self.clusters.labels != BACKGROUND
         dependence = file_dependence(self.counts[:, found])
         if dependence <= _MOSTLY:
             return []
-        return [
-            f"Warning: the clusters mostly follow the files (they explain {dependence:.0%} of "
-            "which file a row is from). Unless the files differ by design, suspect a batch effect."
-        ]
+        text = (
+            f"the clusters mostly follow the files (they explain {dependence:.0%} of which file a "
+            "row is from). Unless the files differ by design, suspect a batch effect."
+        )
+        return [Note(text, is_warning=True)]
 
     @property
     def headline(self) -> str:
@@ -99,12 +122,14 @@ class Analysis:
     def subcluster_table(self) -> pa.Table | None:
         if (finer := self.subclusters) is None:
             return None
-        parents = np.where(finer.labels < 0, BACKGROUND, self.clustering.cluster[finer.first_rows])
-        return self._population_table(finer, subcluster=finer.labels, cluster=parents)
+        return self._population_table(finer, subcluster=finer.labels, cluster=self._parents(finer))
 
     def file_table(self) -> pa.Table:
         names = [f"cluster {n}" if n >= 0 else "background" for n in self.clusters.labels]
         return pa.table([list(self.tables), *self.counts.T], names=["file", *names])
+
+    def _parents(self, finer: Populations) -> Ints:
+        return np.where(finer.labels < 0, BACKGROUND, self.clustering.cluster[finer.first_rows])
 
     def _describe(self, labels: Ints) -> Populations:
         return describe(labels, self.clustering.complete, self.measured, self.preparation)

@@ -9,7 +9,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, PositiveFloat, ValidationError
 
 from stratascan.analysis.preparation.plan import Choices, Preparation, Scale
-from stratascan.core.errors import InputError, suggestion
+from stratascan.core.errors import InputError, first_fault
+from stratascan.core.text import clipped
 
 FORMAT = 1
 _BESIDE_A_MODEL = {"files", "part", "model", "export", "subclusters"}
@@ -66,18 +67,20 @@ def write_record(settings: Settings, preparation: Preparation, path: Path) -> No
     record = {
         "format": FORMAT,
         "stratascan": version("stratascan"),
-        "settings": settings.model_copy(update=paths).model_dump(mode="json"),
+        "settings": settings.model_copy(update=paths).model_dump(),
         "preparation": asdict(preparation),
     }
-    path.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    path.write_text(json.dumps(record, indent=2, default=str) + "\n", encoding="utf-8")
 
 
 def read_record(path: Path) -> dict[str, Any]:
+    """What `write_record` wrote."""
     try:
         record: dict[str, Any] = json.loads(path.read_bytes())
         newer, _ = record["format"] > FORMAT, record["settings"]
     except (ValueError, LookupError, TypeError, RecursionError) as error:
-        raise InputError(f"{path}: not the settings of `stratascan cluster` ({error}).") from None
+        cause = clipped(str(error))
+        raise InputError(f"{path}: not the settings of `stratascan cluster` ({cause}).") from None
     if newer:
         raise InputError(f"{path}: a newer StrataSCAN wrote these settings. Upgrade to use them.")
     return record
@@ -87,11 +90,5 @@ def _validated(values: Any, prefix: str) -> Settings:
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
-        faults = error.errors()
-        name = str((*faults[0]["loc"], "settings")[0])
-        if faults[0]["type"] == "extra_forbidden":
-            cause = f"there is no such setting.{suggestion(name, Settings.model_fields)}"
-        else:
-            wanted = [f["msg"].removeprefix("Input should be ") for f in faults if name in f["loc"]]
-            cause = f"expected {', or '.join(dict.fromkeys(wanted))}, not {faults[0]['input']!r}."
-        raise InputError(f"{prefix}{name}: {cause}") from None
+        place, cause = first_fault(error, list(Settings.model_fields))
+        raise InputError(f"{prefix}{place[0] if place else 'settings'}: {cause}") from None

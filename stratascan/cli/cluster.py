@@ -6,8 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from stratascan.cli import preparation_options as shared
+from stratascan.cli.preparation_options import FILE_HELP, Threads, split, with_preparation
 from stratascan.core.errors import InputError
+from stratascan.core.terminal import print_table, show
+from stratascan.core.text import quoted
 
 _SHOWN_CLUSTERS = 25
 _COLUMNS = {
@@ -18,12 +20,13 @@ _COLUMNS = {
 }
 
 
+@with_preparation
 def command(
-    context: typer.Context,
+    preparation: dict[str, Any],
     out: Annotated[Path, typer.Option(help="Folder for the results.", metavar="DIR")],
     files: Annotated[
         list[Path] | None,
-        typer.Argument(help="FCS, CSV, TSV, xlsx, Parquet, npy, npz or h5ad. Several are pooled."),
+        typer.Argument(help=f"{FILE_HELP} Several are pooled."),
     ] = None,
     method: Annotated[
         str | None, typer.Option(help="One from `stratascan list`.", metavar="NAME")
@@ -47,39 +50,31 @@ def command(
     seed: Annotated[
         int | None, typer.Option(min=0, help="For methods that draw at random.")
     ] = None,
-    threads: shared.Threads = None,
-    part: shared.Part = None,
-    columns: shared.Columns = None,
-    exclude: shared.Exclude = None,
-    cofactor: shared.Cofactor = None,
-    log: shared.Log = None,
-    scale: shared.Scale = None,
-    compensate: shared.Compensate = None,
+    threads: Threads = None,
 ) -> None:
     """Find and describe the populations in your own files."""
-    from stratascan.analysis.pipeline import cluster_files
+    from stratascan.analysis.cluster_files import cluster_files
     from stratascan.analysis.settings import make_settings
-    from stratascan.core.terminal import print_table
 
-    options = shared.preparation_options(context.params) | {
+    options = preparation | {
         "files": files,
         "method": method,
         "params": dict(map(_parameter, param or [])),
         "subclusters": subclusters,
-        "export": [kind.lower().lstrip(".") for kind in shared.split(export)],
+        "export": [kind.lower().lstrip(".") for kind in split(export)],
         "model": model,
         "seed": seed,
     }
     analysis = cluster_files(make_settings(options, settings), out, threads)
     print_table(analysis.cluster_table()[:_SHOWN_CLUSTERS].to_pylist(), _COLUMNS)
     more = len(analysis.clusters.labels) > _SHOWN_CLUSTERS
-    typer.echo(analysis.headline + " clusters.csv lists them all." * more)
+    show(f"{analysis.headline} clusters.csv lists them all." if more else analysis.headline)
 
 
 def _parameter(text: str) -> tuple[str, Any]:
     name, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
-        raise InputError(f"--param: expected NAME=VALUE, not {text!r}.")
+        raise InputError(f"--param: expected NAME=VALUE, not {quoted(text)}.")
     try:
         return name, json.loads(
             {"True": "true", "False": "false", "None": "null"}.get(value, value)

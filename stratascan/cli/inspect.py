@@ -1,11 +1,12 @@
 """``stratascan inspect``"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from stratascan.cli import preparation_options as shared
+from stratascan.cli.preparation_options import FILE_HELP, with_preparation
+from stratascan.core.terminal import print_table, show
 
 _COLUMNS = {
     "place": ("#", "d"),
@@ -18,24 +19,15 @@ _COLUMNS = {
 }
 
 
+@with_preparation
 def command(
-    context: typer.Context,
-    file: Annotated[Path, typer.Argument(help="FCS, CSV, TSV, xlsx, Parquet, npy, npz or h5ad.")],
-    part: shared.Part = None,
-    columns: shared.Columns = None,
-    exclude: shared.Exclude = None,
-    cofactor: shared.Cofactor = None,
-    log: shared.Log = None,
-    scale: shared.Scale = None,
-    compensate: shared.Compensate = None,
+    preparation: dict[str, Any],
+    file: Annotated[Path, typer.Argument(help=FILE_HELP)],
 ) -> None:
     """Show a file's columns, and what `cluster` would do with them."""
-    from stratascan.analysis.inspection import inspect_file
+    from stratascan.analysis.inspect_file import inspect_file
     from stratascan.analysis.settings import make_settings
-    from stratascan.core.terminal import print_table
 
-    found = inspect_file(
-        make_settings({"files": [file], **shared.preparation_options(context.params)})
-    )
+    found = inspect_file(make_settings({"files": [file], **preparation}))
     print_table(found.columns, _COLUMNS)
-    typer.echo("\n".join(found.notes))
+    show(*map(str, found.notes))

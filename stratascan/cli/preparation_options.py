@@ -1,43 +1,71 @@
-"""The options that ``cluster`` and ``inspect`` share."""
+"""The options that ``cluster``, ``inspect`` and ``sharpen`` share."""
 
 import csv
+from collections.abc import Callable
+from functools import wraps
+from inspect import signature
 from typing import Annotated, Any
 
 import typer
+
+FILE_HELP = "FCS, CSV, TSV, xlsx, Parquet, npy, npz or h5ad."
+Threads = Annotated[int | None, typer.Option(min=1, help="Default: all cores.")]
 
 
 def _option(text: str, metavar: str | None = None) -> Any:
     return typer.Option(help=text, metavar=metavar, rich_help_panel="Preparation")
 
 
-Threads = Annotated[int | None, typer.Option(min=1, help="Default: all cores.")]
-Part = Annotated[
-    str | None, _option("FCS data set, sheet, .npz array, or .h5ad layer or obsm entry.", "NAME")
-]
-Columns = Annotated[
-    list[str] | None, _option("Cluster these only: markers, channels or positions from 1.", "A,B")
-]
-Exclude = Annotated[list[str] | None, _option("Leave these columns out.", "A,B")]
-Cofactor = Annotated[
-    str | None, _option("Use arcsinh(x / X) on every column; or none. Default: auto.", "X")
-]
-Log = Annotated[list[str] | None, _option("Take the logarithm of these columns.", "A,B")]
-Scale = Annotated[str | None, _option("none, robust or standard. Default: auto.", "HOW")]
-Compensate = Annotated[
-    bool | None, _option("Apply an FCS file's spillover matrix. Default: if the data are raw.")
-]
+def _preparation(
+    *,
+    part: Annotated[
+        str | None,
+        _option("FCS data set, sheet, .npz array, or .h5ad layer or obsm entry.", "NAME"),
+    ] = None,
+    columns: Annotated[
+        list[str] | None,
+        _option("Cluster these only: markers, channels or positions from 1.", "A,B"),
+    ] = None,
+    exclude: Annotated[list[str] | None, _option("Leave these columns out.", "A,B")] = None,
+    cofactor: Annotated[
+        str | None, _option("Use arcsinh(x / X) on every column; or none. Default: auto.", "X")
+    ] = None,
+    log: Annotated[list[str] | None, _option("Take the logarithm of these columns.", "A,B")] = None,
+    scale: Annotated[str | None, _option("none, robust or standard. Default: auto.", "HOW")] = None,
+    compensate: Annotated[
+        bool | None, _option("Apply an FCS file's spillover matrix. Default: if the data are raw.")
+    ] = None,
+) -> dict[str, Any]:
+    """The options as fields of the settings."""
+    return {
+        "part": part,
+        "columns": split(columns),
+        "exclude": split(exclude),
+        "cofactor": cofactor and cofactor.lower(),
+        "log": split(log),
+        "scale": scale and scale.lower(),
+        "compensate": compensate,
+    }
+
+
+def with_preparation(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the preparation's options, which it gets together as ``preparation``."""
+    shared = signature(_preparation).parameters
+    own = [p for p in signature(command).parameters.values() if p.name != "preparation"]
+    parameters = [*own, *shared.values()]
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        preparation = _preparation(**{name: given.pop(name) for name in shared})
+        command(preparation=preparation, **given)
+
+    # Typer reads a command's options from these two.
+    run.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
 
 
 def split(values: list[str] | None) -> list[str]:
     """The items of a repeatable, comma-separated option. Double quotes protect a comma."""
     rows = csv.reader((" ".join(value.split()) for value in values or []), skipinitialspace=True)
     return [item.strip() for row in rows for item in row if item.strip()]
-
-
-def preparation_options(given: dict[str, Any]) -> dict[str, Any]:
-    """The shared options among a command's arguments, as settings."""
-    return (
-        {name: split(given[name]) for name in ("columns", "exclude", "log")}
-        | {name: given[name] and given[name].lower() for name in ("cofactor", "scale")}
-        | {name: given[name] for name in ("part", "compensate")}
-    )

@@ -1,17 +1,18 @@
 """``stratascan sharpen``"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from stratascan.cli import preparation_options as shared
+from stratascan.cli.preparation_options import FILE_HELP, Threads, with_preparation
 from stratascan.core.errors import InputError
 
 
+@with_preparation
 def command(
-    context: typer.Context,
-    data: Annotated[Path, typer.Argument(help="FCS, CSV, TSV, xlsx, Parquet, npy, npz or h5ad.")],
+    preparation: dict[str, Any],
+    data: Annotated[Path, typer.Argument(help=FILE_HELP)],
     labels: Annotated[str, typer.Option(help="A label for each row.", metavar="FILE[:COLUMN]")],
     out: Annotated[
         Path | None, typer.Option(help="A .csv or .parquet file. Default: CSV on standard output.")
@@ -29,18 +30,11 @@ def command(
     settings: Annotated[
         Path | None, typer.Option(help="Prepare the data as in this settings.json of `cluster`.")
     ] = None,
-    threads: shared.Threads = None,
-    part: shared.Part = None,
-    columns: shared.Columns = None,
-    exclude: shared.Exclude = None,
-    cofactor: shared.Cofactor = None,
-    log: shared.Log = None,
-    scale: shared.Scale = None,
-    compensate: shared.Compensate = None,
+    threads: Threads = None,
 ) -> None:
     """Move the least clear-cut rows of a clustering to -1."""
     from stratascan.analysis.settings import make_settings
-    from stratascan.analysis.sharpening import sharpen_file
+    from stratascan.analysis.sharpen_file import sharpen_file
     from stratascan.sharpening.threshold import method_name
 
     if threshold is not None and threshold_abs is not None:
@@ -51,5 +45,4 @@ def command(
         "noise": "ignore" if ignore_noise else "cluster",
         "n_jobs": threads,
     } | ({} if threshold is None else {"threshold": threshold})
-    prepare = make_settings(shared.preparation_options(context.params), settings)
-    sharpen_file(data, labels, out, prepare, options)
+    sharpen_file(data, labels, out, make_settings(preparation, settings), options)

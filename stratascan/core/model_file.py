@@ -1,11 +1,16 @@
-"""A fitted model on disk: plain arrays and JSON in one versioned .npz file, never a pickle."""
+"""A fitted model on disk: plain arrays and JSON in one versioned .npz file, never a pickle.
+
+The estimator writes a description and its arrays. A command may add sections of JSON.
+"""
 
 import json
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-from zipfile import BadZipFile
+from tokenize import TokenError
+from typing import Any, TypeVar
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
@@ -14,9 +19,14 @@ from stratascan.core.errors import InputError
 from stratascan.core.files import atomic_path
 
 FORMAT_VERSION = 1
+_BAD_ARCHIVE = (BadZipFile, EOFError, NotImplementedError, SyntaxError, TokenError, zlib.error)
+_BAD_CONTENT = (LookupError, TypeError, ValueError)
+
+Section = TypeVar("Section")
 
 
 def write_model(path: Path, description: dict[str, Any], arrays: dict[str, Array]) -> None:
+    """Write the file whole or not at all. ``description`` is stored as JSON."""
     text = json.dumps({"format": FORMAT_VERSION, **description}, default=lambda v: v.tolist())
     with atomic_path(path) as temporary, temporary.open("wb") as file:
         np.savez(file, allow_pickle=False, description=text, **arrays)
@@ -36,5 +46,19 @@ def open_model(path: Path) -> Iterator[tuple[dict[str, Any], Any]]:
             yield description, arrays
     except InputError:
         raise
-    except (BadZipFile, EOFError, LookupError, TypeError, ValueError) as error:
+    except (*_BAD_ARCHIVE, *_BAD_CONTENT) as error:
         raise InputError(f"{path} is damaged, or is not a saved StrataSCAN model.") from error
+
+
+def add_sections(path: Path, sections: Mapping[str, bytes]) -> None:
+    """Add JSON texts, by name, to a model that has just been written to a temporary path."""
+    with ZipFile(path, "a") as archive:
+        for name, text in sections.items():
+            with archive.open(f"{name}.npy", "w") as member:
+                np.save(member, np.array(text))
+
+
+def read_section(path: Path, name: str, parse: Callable[[bytes], Section]) -> Section | None:
+    """A section, parsed, or None if the model has none of this name."""
+    with open_model(path) as (_, arrays):
+        return parse(arrays[name].item()) if name in arrays else None

@@ -1,14 +1,27 @@
 """Text from a user's file, and text for the user."""
 
-from charset_normalizer import from_bytes
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_LONGEST_SHOWN = 80
 
 
 def decode(saved: bytes | bytearray) -> str:
-    """Read UTF-8, UTF-16 or Windows-1252. Anything else gives a NUL, which no text holds."""
-    readings = from_bytes(saved, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9)
-    # Nearly any bytes are valid Windows-1252, so that reading comes last.
-    return str(min(readings, key=lambda text: text.encoding == "cp1252", default="\0"))
+    """Read UTF-8, UTF-16 or Windows-1252."""
+    import chardet
+
+    found = chardet.detect(saved, include_encodings=_ENCODINGS, max_bytes=len(saved) or 1)
+    return saved.decode(found["encoding"] or "utf-8", "replace")
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)
+    """Such as ``1 row`` or ``2,000 rows``."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def clipped(text: str, most: int = _LONGEST_SHOWN) -> str:
+    """``text``, cut to ``most`` characters so that it fits in a message or a figure."""
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def quoted(text: str) -> str:
+    """A name or a value as an error message shows it."""
+    return repr(clipped(text))

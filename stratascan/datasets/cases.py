@@ -24,7 +24,19 @@ from stratascan.io.table import ColumnKey, find_columns, origin
 
 @dataclass(frozen=True)
 class Case:
-    """Points, their true labels (``None`` without a truth column), and the names of both."""
+    """A file's rows, ready to cluster, with their true labels.
+
+    Attributes
+    ----------
+    X : ndarray of shape (n_rows, n_columns)
+        The prepared values.
+    y : ndarray of shape (n_rows,), or None without a truth column
+        Each row's true label, or -1 for none.
+    columns : list of str
+        The names of the columns of ``X``.
+    label_names : dict
+        For each value of ``y`` but -1, the label as the file spells it.
+    """
 
     X: Floats
     y: Ints | None
@@ -45,7 +57,37 @@ def load_case(
 ) -> Case:
     """Prepare a file as ``stratascan cluster`` does, but transform and scale only on request.
 
-    Rows with a missing value are dropped. The truth defaults to the ``y`` of an .npz file.
+    Parameters
+    ----------
+    path
+        Any file that `read_table` reads.
+    columns, exclude
+        Columns to use and to leave out, by name or by position from 1. By default, the markers
+        of a cytometry file, or the numeric columns of another table, are used.
+    cofactor
+        Transform to ``arcsinh(x / cofactor)``. ``"auto"`` chooses one for each marker.
+    scale
+        ``"robust"``, ``"standard"``, or ``"auto"`` to scale only if one column swamps the rest.
+    truth
+        The column of true labels. In an .npz file it defaults to ``y``.
+    background
+        True labels that mean no label, beside the usual ones such as -1.
+    compensate
+        Whether to undo an FCS file's spillover. By default, raw data are compensated.
+
+    Returns
+    -------
+    Case
+        Rows with a missing value are dropped, with a warning.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "a.csv").write_text("id,u,v,kind\\n1,0.5,2,B\\n2,1.5,4,T\\n")
+    ...     case = load_case(Path(folder, "a.csv"), truth="kind")
+    >>> case.columns, case.X.tolist(), case.y.tolist()
+    (['u', 'v'], [[0.5, 2.0], [1.5, 4.0]], [0, 1])
     """
     if isinstance(cofactor, str) and cofactor not in ("auto", "none"):
         raise InputError(f"The cofactor must be a number, 'auto' or 'none', not {cofactor!r}.")

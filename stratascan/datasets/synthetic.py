@@ -287,9 +287,30 @@ def check_shape(n: int, dimension: int) -> None:
 
 
 def make_dataset(family: str, n: int | None = None, seed: int = 0, **params: Any) -> Dataset:
-    """Draw ``(X, y)``: float32 points, and int64 truth with -1 for background.
+    """Draw a synthetic data set with known clusters.
 
-    ``n`` defaults to 20,000. ``params`` are the keyword arguments of ``FAMILIES[family]``.
+    Parameters
+    ----------
+    family
+        A key of ``FAMILIES``, such as ``"moons_2d"``.
+    n
+        The number of rows; by default 20,000. ``rare_targets`` sets its own.
+    seed
+        The same seed gives the same data.
+    **params
+        The keyword arguments of ``FAMILIES[family]``, such as ``dimension``.
+
+    Returns
+    -------
+    X : float32 ndarray of shape (n, n_columns)
+    y : int64 ndarray of shape (n,)
+        The cluster from which each row was drawn, or -1 for background.
+
+    Examples
+    --------
+    >>> X, y = make_dataset("density_contrast", n=1000, dimension=8)
+    >>> X.shape, np.unique(y).tolist()
+    ((1000, 8), [-1, 0, 1, 2, 3, 4, 5])
     """
     if family not in FAMILIES:
         hint = suggestion(str(family), FAMILIES) or f" Choose from {', '.join(FAMILIES)}."

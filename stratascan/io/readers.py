@@ -1,93 +1,115 @@
 """The one table reader: any supported file to a ``pyarrow.Table``."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from stratascan.core.errors import InputError
-from stratascan.io.delimited import read_delimited
-from stratascan.io.fcs import read_fcs
-from stratascan.io.limits import check_size
-from stratascan.io.matrices import read_h5ad, read_npy, read_npz, read_parquet
-from stratascan.io.table import annotate
-from stratascan.io.workbook import read_workbook
+from stratascan.core.text import quoted
+from stratascan.io.fcs.reader import read_fcs
+from stratascan.io.h5ad import read_h5ad
+from stratascan.io.numpy_files import read_npy, read_npz
+from stratascan.io.parquet import read_parquet
+from stratascan.io.sheets.delimited import read_delimited
+from stratascan.io.sheets.workbook import read_workbook
+from stratascan.io.table import Request, annotate
 
-FORMATS = {
-    "FCS": (".fcs", ".lmd"),
-    "text": (".csv", ".tsv", ".tab", ".txt", ".dat", ".gz"),
-    "workbook": (".xlsx", ".xlsm", ".xls", ".ods"),
-    "Parquet": (".parquet", ".pq"),
-    "npy": (".npy",),
-    "npz": (".npz",),
-    "h5ad": (".h5ad",),
-}
-_SIGNATURES = {
-    b"FCS2.0 ": "FCS",
-    b"FCS3.0 ": "FCS",
-    b"FCS3.1 ": "FCS",
-    b"PAR1\x15": "Parquet",
-    b"\x93NUMPY": "npy",
-    b"\x89HDF": "h5ad",
-}
+
+@dataclass(frozen=True)
+class Format:
+    """A kind of file, and the function that reads it."""
+
+    name: str
+    suffixes: tuple[str, ...]
+    read: Callable[[Path, Request], pa.Table]
+    signatures: tuple[bytes, ...] = ()
+    """First bytes that give away a file with the wrong suffix."""
+    has_parts: bool = False
+
+
+_FCS_VERSIONS = (b"FCS2.0 ", b"FCS3.0 ", b"FCS3.1 ", b"FCS3.2 ")
+FORMATS = (
+    Format("FCS", (".fcs", ".lmd"), read_fcs, _FCS_VERSIONS, has_parts=True),
+    Format("text", (".csv", ".tsv", ".tab", ".txt", ".dat", ".gz"), read_delimited),
+    Format("workbook", (".xlsx", ".xlsm", ".xls", ".ods"), read_workbook, has_parts=True),
+    Format("Parquet", (".parquet", ".pq"), read_parquet, (b"PAR1\x15",)),
+    Format("npy", (".npy",), read_npy, (b"\x93NUMPY",)),
+    Format("npz", (".npz",), read_npz, has_parts=True),
+    Format("h5ad", (".h5ad",), read_h5ad, (b"\x89HDF",), has_parts=True),
+)
 
 
 def read_table(path: str | Path, raw: bool = False, *, part: str | None = None) -> pa.Table:
-    """Read a file by its suffix. Any fault in it raises an `InputError` that names the cause.
+    """Read an FCS, CSV, Excel, Parquet, NumPy or AnnData file, according to its suffix.
 
-    ``raw`` keeps an FCS file's stored values, without undoing ``$PnE`` and ``$PnG``. ``part``
-    chooses an FCS data set (from 1), a sheet, an .npz array, or an .h5ad layer or ``obsm`` entry.
+    Parameters
+    ----------
+    path
+        The file.
+    raw
+        Keep an FCS file's stored values, without applying ``$PnE``, ``$PnG`` and ``$TIMESTEP``.
+    part
+        An FCS data set (from 1), a sheet, an .npz array, or an .h5ad layer or ``obsm`` entry.
+
+    Returns
+    -------
+    pyarrow.Table
+        Every column, under a distinct name. Nothing is compensated, transformed or scaled.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged, ambiguous or too large. The message names the cause.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "a.csv").write_text("mass;length\\n1,5;20\\n2,25;30\\n")
+    ...     read_table(Path(folder, "a.csv")).to_pydict()
+    {'mass': [1.5, 2.25], 'length': [20, 30]}
     """
-    path = Path(path)
+    return read_request(Path(path), Request(part, raw))
+
+
+def read_request(path: Path, request: Request) -> pa.Table:
+    """What `read_table` does, with every option of a `Request`."""
     try:
         with np.errstate(all="ignore"):
-            table = _read(path, raw, part)
-        check_size(*table.shape)
+            table = _read(path, request)
         if 0 in table.shape:
             raise InputError("it holds no rows of data.")
     except InputError as error:
-        raise type(error)(f"{path}: {error}") from None
-    except Exception as error:  # Each library has its own ways of failing on a damaged file.
-        raise InputError(f"{path}: {_explain(error)}") from error
+        raise type(error)(f"{path}: {error}") from error.__cause__
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}.") from error
+    except MemoryError:
+        raise InputError(f"{path}: there is not enough memory to read it.") from None
     return annotate(table, path=str(path))
 
 
-def file_format(path: Path) -> str:
-    for name, suffixes in FORMATS.items():
-        if path.suffix.lower() in suffixes:
-            return name
-    known = " ".join(suffix for suffixes in FORMATS.values() for suffix in suffixes)
+def file_format(path: Path) -> Format:
+    for candidate in FORMATS:
+        if path.suffix.lower() in candidate.suffixes:
+            return candidate
+    known = " ".join(suffix for candidate in FORMATS for suffix in candidate.suffixes)
     raise InputError(f"its suffix is not one of {known}.")
 
 
-def _read(path: Path, raw: bool, part: str | None) -> pa.Table:
+def _read(path: Path, request: Request) -> pa.Table:
     with path.open("rb") as file:
         start = file.read(8)
     if not start:
         raise InputError("it is empty.")
-    name = file_format(path)
-    for signature, actual in _SIGNATURES.items():
-        if start.startswith(signature) and actual != name:
-            raise InputError(f"its content is {actual}. Rename it to end in {FORMATS[actual][0]}.")
-    match name:
-        case "FCS":
-            return read_fcs(path, part, raw)
-        case "workbook":
-            return read_workbook(path, part)
-        case "npz":
-            return read_npz(path, part)
-        case "h5ad":
-            return read_h5ad(path, part)
-    if part is not None:
-        raise InputError(f"it holds a single table, so there is no part {part!r}.")
-    return {"text": read_delimited, "Parquet": read_parquet, "npy": read_npy}[name](path)
-
-
-def _explain(error: Exception) -> str:
-    if isinstance(error, FileNotFoundError | IsADirectoryError | PermissionError):
-        return f"{error.strerror}."
-    detail = f"{error} is missing" if isinstance(error, KeyError) else str(error) or repr(error)
-    if "pickle" in detail or "Python objects" in detail:
-        return "it holds pickled Python objects, which are never loaded. Save numbers or text."
-    detail = " ".join(detail.split())[:200].rstrip(".")
-    return f"it is truncated, damaged or not what its suffix says ({detail})."
+    named = file_format(path)
+    for actual in FORMATS:
+        if start.startswith(actual.signatures) and actual != named:
+            raise InputError(
+                f"its content is {actual.name}. Rename it to end in {actual.suffixes[0]}."
+            )
+    if request.part is not None and not named.has_parts:
+        raise InputError(f"it holds a single table, so there is no part {quoted(request.part)}.")
+    return named.read(path, request)

@@ -10,9 +10,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from stratascan.core.arrays import Floats
 from stratascan.core.errors import InputError, suggestion
+from stratascan.core.terminal import printable
+from stratascan.core.text import clipped, quoted
 
 ColumnKey = str | int
 """A column's name, or its position counted from 1."""
@@ -25,6 +28,16 @@ _METADATA_KEY = b"stratascan"
 
 
 @dataclass(frozen=True)
+class Request:
+    """What a reader is asked for. ``part`` and ``raw`` are those of ``read_table``."""
+
+    part: str | None = None
+    raw: bool = False
+    labels_only: bool = False
+    """A data matrix that cannot hold the labels may be left unread."""
+
+
+@dataclass(frozen=True)
 class Origin:
     """Facts about a file that its columns do not hold. They travel in the schema's metadata."""
 
@@ -32,16 +45,21 @@ class Origin:
     notes: list[str] = field(default_factory=list)
     """What the reader skipped or assumed."""
     keywords: dict[str, str] = field(default_factory=dict)
-    """The keywords of an FCS file, in lower case and without ``$``."""
+    """The keywords of an FCS file, spelt as in the file."""
     aliases: list[list[str]] = field(default_factory=list)
     """For each column, its other names."""
     matrix_columns: int = 0
     """How many leading columns the file itself marks as its data matrix."""
     label_names: list[str] = field(default_factory=list)
     """The names of the codes 0, 1, ... in the column ``y``."""
+    index_columns: list[int] = field(default_factory=list)
+    """The columns that name the rows, such as a pandas index."""
+    units: dict[str, str] = field(default_factory=dict)
+    """By column, the percent or currency sign that was taken off its numbers."""
 
 
 def origin(table: pa.Table) -> Origin:
+    """What the table remembers of its file."""
     return Origin(**json.loads((table.schema.metadata or {}).get(_METADATA_KEY, "{}")))
 
 
@@ -52,14 +70,19 @@ def annotate(table: pa.Table, **facts: Any) -> pa.Table:
 
 
 def build_table(names: Sequence[str], columns: Sequence[Any], **facts: Any) -> pa.Table:
-    """A table whose names are all different: repeated and blank ones get their position."""
+    """A table with tidy and distinct names. ``facts`` are fields of its `Origin`."""
     names = list(map(tidy_text, names))
     aliases = facts.pop("aliases", [[] for _ in names])
+    aliases = [[name, *others] for name, others in zip(names, aliases, strict=True)]
+    return annotate(pa.table(list(columns), names=distinct_names(names)), aliases=aliases, **facts)
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """The names, with their position added to repeated and blank ones."""
     unique = [name or f"column {place}" for place, name in enumerate(names, 1)]
     while len(counts := Counter(unique)) < len(unique):
         unique = [f"{n} ({place})" if counts[n] > 1 else n for place, n in enumerate(unique, 1)]
-    aliases = [[name, *others] for name, others in zip(names, aliases, strict=True)]
-    return annotate(pa.table(list(columns), names=unique), aliases=aliases, **facts)
+    return unique
 
 
 def tidy_text(text: str) -> str:
@@ -107,16 +130,19 @@ def find_columns(table: pa.Table, keys: Sequence[ColumnKey]) -> list[int]:
 def _explain_key(table: pa.Table, key: str, found: list[int]) -> str:
     names = table.column_names
     if found:
-        choices = " or ".join(f"{names[index]!r} (position {index + 1})" for index in found)
-        return f"{key!r} could mean {choices}. Give the full name or the position."
+        choices = " or ".join(f"{quoted(names[i])} (position {i + 1})" for i in found[:3])
+        return f"{quoted(key)} could mean {choices}. Give the full name or the position."
     aliases = [alias for aliases in origin(table).aliases for alias in aliases]
-    hint = suggestion(key, [*aliases, *names]) or f" Its columns are {listing(names)}."
-    return f"there is no column {key!r}.{hint}"
+    hint = (
+        suggestion(key, map(clipped, [*aliases, *names])) or f" Its columns are {listing(names)}."
+    )
+    return f"there is no column {quoted(key)}.{hint}"
 
 
-def listing(names: Sequence[str], most: int = 30) -> str:
+def listing(names: Sequence[str], most: int = 12) -> str:
+    """The first names, joined by commas, and a count of the rest."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+    return ", ".join(map(clipped, names[:most])) + more
 
 
 def is_numeric(column: pa.ChunkedArray) -> bool:
@@ -124,6 +150,23 @@ def is_numeric(column: pa.ChunkedArray) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
+def is_text(column: pa.ChunkedArray) -> bool:
+    return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+
+
 def as_floats(column: pa.ChunkedArray) -> Floats:
     """A column as float64, with NaN for its missing values."""
     return np.asarray(column.cast(pa.float64(), safe=False))
+
+
+def as_texts(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A column of any type as text, with its control codes spelt out."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if is_text(column) and not pc.any(pc.match_substring_regex(column, "[^ -~]")).as_py():
+        return column
+    cells = [
+        None if cell is None else printable(str(cell).replace("\r\n", "\n"))
+        for cell in column.to_pylist()
+    ]
+    return pa.chunked_array([cells], pa.large_string())

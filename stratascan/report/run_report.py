@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from stratascan.core.errors import InputError, suggestion
 from stratascan.core.files import Content, ResultFolder
 from stratascan.core.terminal import printable
-from stratascan.io.spreadsheet import write_csv
+from stratascan.io.csv_writer import write_csv
 from stratascan.report import figures, tables
 from stratascan.report.comparison import Comparison
 from stratascan.report.formats import Table

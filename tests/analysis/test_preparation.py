@@ -8,7 +8,7 @@ from stratascan import transforms
 from stratascan.analysis.preparation.plan import Choices, Column, plan_preparation
 from stratascan.core.errors import InputError
 from stratascan.datasets import load_case
-from stratascan.io.table import build_table
+from stratascan.io.table import annotate, build_table
 
 ROWS = 500
 
@@ -71,10 +71,10 @@ def test_tables_lose_their_bookkeeping_columns():
         "lipid": noise(1),
         "counts": np.round(noise(2, 3)),
     }
-    preparation = plan(table(columns))
+    preparation = plan(annotate(table(columns), index_columns=[0]))
     assert preparation.columns == (Column("lipid"), Column("counts"))
     assert list(preparation.left_out.values()) == [
-        *("row number", "identifier", "row number", "text", "label", "constant", "mostly missing")
+        *("row index", "identifier", "row number", "text", "label", "constant", "mostly missing")
     ]
 
 

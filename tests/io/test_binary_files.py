@@ -11,7 +11,7 @@ import pytest
 from stratascan.analysis.preparation.plan import Choices, plan_preparation
 from stratascan.core.errors import InputError
 from stratascan.datasets import load_case, read_labels, read_table
-from stratascan.io.fcs_writer import write_fcs
+from stratascan.io.fcs.writer import write_fcs
 
 
 def fcs_bytes(data, events, bits, end_error=0, **keywords):
@@ -72,6 +72,7 @@ def test_a_marker_is_found_without_its_dye_but_not_without_its_isoform(fcs):
         (fcs_bytes(bytes(8), 8, [8])[:-1], "truncated"),
         (fcs_bytes(bytes(8), 8, [8])[:-5], "truncated"),
         (fcs_bytes(bytes(8), 8, [8])[:90], "truncated"),
+        (fcs_bytes(bytes(8), 8, [8], P1G="high"), r"\$P1G should be a number"),
         (fcs_bytes(bytes(8), 10**12, [8]), "do not fit"),
         (fcs_bytes(bytes(8), 4, [8]), "do not fit"),
         (fcs_bytes(bytes(3), 2, [12]), "12 bits"),

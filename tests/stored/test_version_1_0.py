@@ -9,6 +9,7 @@ import pytest
 
 from stratascan import StrataSCAN, score
 from stratascan.cli import main
+from stratascan.datasets import load_case
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -46,3 +47,28 @@ def test_the_settings_of_a_result_replay(folder):
     assert now[["file", "row"]].equals(then[["file", "row"]])
     assert score(then.cluster, now.cluster).target_f1 > 0.9
     assert (folder / "again/b_clustered.fcs").exists()
+
+
+def test_the_model_of_a_result_keeps_its_phenotypes(folder, capsys):
+    events = load_case("new.fcs")
+    pd.DataFrame(events.X[:40], columns=events.columns).to_csv("one_population.csv", index=False)
+    assert run("cluster one_population.csv --model result/model.npz --out now") == 0
+    assert pd.read_csv("now/clusters.csv").phenotype[0] == "CD3+ CD4+ CD8-"
+    assert "no phenotypes" not in capsys.readouterr().err
+    Path("result/model.npz").rename("alone.npz")
+    assert run("cluster new.fcs --model alone.npz --out now") == 0
+    assert "no phenotypes" in capsys.readouterr().err
+
+
+def test_a_result_is_written_over_without_losing_a_file(folder):
+    before = {path.name: path.read_bytes() for path in Path("result").iterdir()}
+    assert run("cluster --settings result/settings.json --out result") == 0
+    [aside] = Path("result/.stratascan").glob("replaced-*")
+    assert {path.name: path.read_bytes() for path in aside.iterdir()} == before
+
+
+def test_a_users_file_in_a_result_is_not_taken_for_a_part_of_it(folder):
+    Path("result/files.csv").write_text("file,donor\na.fcs,7\n")
+    assert run("cluster a.fcs b.fcs --out result") == 2
+    assert run("cluster a.fcs --out result") == 0
+    assert Path("result/files.csv").read_text() == "file,donor\na.fcs,7\n"

@@ -6,7 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from stratascan.core.arrays import Floats
-from stratascan.io.fcs import channel_names
+from stratascan.core.errors import InputError
+from stratascan.io.fcs.keywords import channel_names, keywords_of
+from stratascan.io.fcs.spillover import uncompensated_name
 from stratascan.io.table import LABEL_NAMES, as_floats, fold, is_numeric, origin
 
 SCATTER = "scatter"
@@ -22,7 +24,6 @@ LARGEST_TRANSFORMED = 15.0
 _LARGEST_DISPLAY_RANGE = 4096
 
 _METAL = re.compile(r"^\(?[A-Z][a-z]?\d{2,3}\)?D[id]$")
-_COMPENSATED = re.compile(r"(?i)^(FJ)?Comp-")
 _KINDS = {
     "time": r"^(hdr-t$|time\b|time_)",
     SCATTER: r"^(\w?fsc|\w?ssc|[fs]s\b|(forward|side) scatter|lightloss)",
@@ -45,8 +46,9 @@ def is_cytometry(table: pa.Table) -> bool:
 def non_markers(table: pa.Table) -> dict[int, str]:
     """The columns that do not measure a marker, and what they hold instead."""
     channels, names = channel_names(table), table.column_names
+    detectors = list(map(uncompensated_name, channels))
     kinds: dict[int, str] = {}
-    for index, (channel, name) in enumerate(zip(channels, names, strict=True)):
+    for index, (channel, name) in enumerate(zip(detectors, names, strict=True)):
         for kind, pattern in _KINDS.items():
             if any(re.search(pattern, text, re.IGNORECASE) for text in (channel, name)):
                 kinds.setdefault(index, kind)
@@ -56,9 +58,12 @@ def non_markers(table: pa.Table) -> dict[int, str]:
     stained = [index for index in rest if not _is_bare(names[index], channels[index])]
     for index in rest:
         channel = channels[index]
-        area = re.sub(r"-[HW]$", "-A", channel)
-        better = {area, re.sub(r" Lin$", " Log", channel), f"Comp-{channel}", f"FJComp-{channel}"}
-        twins = [i for i, other in enumerate(channels) if other in better - {channel}]
+        better = {re.sub(r"-[HW](?=>?$)", "-A", channel), re.sub(r" Lin$", " Log", channel)}
+        twins = [
+            i
+            for i, other in enumerate(channels)
+            if other != channel and (other in better or detectors[i] == channel)
+        ]
         if any(twin in stained or index not in stained for twin in twins):
             kinds[index] = "second reading of a detector"
         elif index not in stained and 2 * len(stained) >= len(rest):
@@ -69,11 +74,6 @@ def non_markers(table: pa.Table) -> dict[int, str]:
 def markers(table: pa.Table) -> list[int]:
     others = non_markers(table)
     return [i for i, column in enumerate(table.columns) if i not in others and is_numeric(column)]
-
-
-def is_compensated(table: pa.Table) -> bool:
-    """Whether FlowJo has already applied the spillover matrix."""
-    return any(map(_COMPENSATED.match, channel_names(table)))
 
 
 def is_transformed(table: pa.Table) -> bool:
@@ -116,23 +116,29 @@ def cofactor(table: pa.Table, index: int, values: Floats) -> float | None:
 
 def _is_bare(name: str, channel: str) -> bool:
     """Whether the column is named only by its detector or isotope."""
-    return name == channel or re.fullmatch(r"\d{2,3}[A-Z][a-z]?", name) is not None
+    return (
+        name in (channel, uncompensated_name(channel))
+        or re.fullmatch(r"\d{2,3}[A-Z][a-z]?", name) is not None
+    )
 
 
 def _is_mass(table: pa.Table) -> bool:
     channels = channel_names(table)
     return (
-        re.search(r"(?i)cytof|helios|dvs", origin(table).keywords.get("cyt", "")) is not None
+        re.search(r"(?i)cytof|helios|dvs", keywords_of(table).text("cyt")) is not None
         or any(map(_METAL.match, channels))
         or any(fold(channel) in ("eventlength", "celllength") for channel in channels)
     )
 
 
 def _range(table: pa.Table, index: int) -> float:
-    return float(origin(table).keywords.get(f"p{index + 1}r", _FLOW_RANGE))
+    try:
+        return keywords_of(table).number(f"p{index + 1}r", _FLOW_RANGE)
+    except InputError:  # Floating-point data can be read without it.
+        return _FLOW_RANGE
 
 
 def _log_floor(table: pa.Table, index: int) -> float:
     """The lowest value of a logarithmic amplifier, or 0 for a linear one."""
-    decades, lowest = map(float, origin(table).keywords.get(f"p{index + 1}e", "0,0").split(","))
-    return (lowest or 1.0) if decades > 0 else 0.0
+    decades, lowest = keywords_of(table).amplifier(index + 1)
+    return lowest if decades > 0 else 0.0

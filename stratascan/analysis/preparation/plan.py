@@ -7,15 +7,16 @@ from typing import Literal
 
 import numpy as np
 import pyarrow as pa
-from threadpoolctl import threadpool_limits
 
 from stratascan import transforms
 from stratascan.analysis.preparation import cytometry
+from stratascan.analysis.preparation.compensation import Unmixing, unmixing
 from stratascan.analysis.preparation.selection import choose_columns, require_numbers
 from stratascan.core.arrays import Bools, Floats
 from stratascan.core.errors import InputError
-from stratascan.core.threads import map_blocks
-from stratascan.io.fcs import Spillover, spillover
+from stratascan.core.text import quoted
+from stratascan.core.threads import map_blocks, serial_libraries
+from stratascan.io.fcs.spillover import NoSpillover
 from stratascan.io.table import ColumnKey, as_floats, find_columns, origin
 
 Cofactor = float | Literal["auto", "none"]
@@ -52,7 +53,7 @@ class Column:
             try:
                 values = transforms.log(values)
             except InputError as error:
-                raise InputError(f"Column {self.name!r}: {error}") from None
+                raise InputError(f"Column {quoted(self.name)}: {error}") from None
         elif self.cofactor is not None:
             values = transforms.arcsinh(values, self.cofactor)
         return (values - self.centre) / self.spread
@@ -82,7 +83,8 @@ class Preparation:
     already_transformed: bool | None
     """Whether the markers came transformed; ``None`` where that decided nothing."""
     left_out: dict[str, str]
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -92,11 +94,13 @@ class Preparation:
         """The chosen columns of the pooled tables in their own units, NaN where missing."""
         for table in tables:
             if self.already_transformed not in (None, _is_transformed(table)):
-                state, other = ("raw", "transformed")[:: 1 if self.already_transformed else -1]
+                state = "raw" if self.already_transformed else "transformed"
+                other = "transformed" if self.already_transformed else "raw"
                 raise InputError(
                     f"{origin(table).path}: its markers are {state}, but those it is to be "
                     f"clustered with were {other}. Use files of one kind."
                 )
+        _require_same_units(tables, self.names)
         return _measure(tables, self.names, self.compensate, threads)
 
     def transform(self, measured: Floats, threads: int = 1) -> Floats:
@@ -116,23 +120,25 @@ def plan_preparation(tables: Sequence[pa.Table], choices: Choices) -> Preparatio
     first = tables[0]
     names, left_out = choose_columns(tables, choices.columns, choices.exclude)
     transformed = _is_transformed(first)
-    compensate, notes = _plan_compensation(tables, choices.compensate, transformed)
+    wanted = not transformed if choices.compensate is None else choices.compensate
+    compensate = wanted and any(origin(table).keywords for table in tables)
     for table in tables:
         _numeric_columns(table, names)  # before thinning, so that an error names the true row
     exact = choices.scale in ("robust", "standard")
     measured = _measure(tables if exact else _thinned(tables), names, compensate)
     measured = np.asfortranarray(measured[complete_rows(measured, names, tables)])
     columns = _plan_transforms(first, names, measured, choices, transformed)
+    notes, warnings = [], []
     if transformed and choices.cofactor == "auto":
         notes.append("The markers are already transformed, and are not transformed again.")
     elif transformed and choices.cofactor != "none":
-        notes.append("Warning: the markers look transformed already, yet a cofactor was given.")
+        warnings.append("the markers look transformed already, yet a cofactor was given.")
     decisive = cytometry.is_cytometry(first) and choices.cofactor == "auto"
-    unscaled = Preparation(columns, compensate, transformed if decisive else None, left_out, ())
+    unscaled = Preparation(columns, compensate, transformed if decisive else None, left_out)
     if choices.scale != "none":
         columns, note = _plan_scaling(first, columns, unscaled.transform(measured), choices.scale)
         notes += note
-    return replace(unscaled, columns=columns, notes=tuple(notes))
+    return replace(unscaled, columns=columns, notes=tuple(notes), warnings=tuple(warnings))
 
 
 def complete_rows(values: Floats, names: Sequence[str], tables: Sequence[pa.Table]) -> Bools:
@@ -142,7 +148,7 @@ def complete_rows(values: Floats, names: Sequence[str], tables: Sequence[pa.Tabl
     if not complete.any():
         raise InputError(
             f"{origin(tables[0]).path}: every row has a missing value, most often in "
-            f"{names[finite.sum(axis=0).argmin()]!r}. Exclude that column."
+            f"{quoted(names[finite.sum(axis=0).argmin()])}. Exclude that column."
         )
     return complete
 
@@ -172,49 +178,44 @@ def _measure(
 ) -> Floats:
     measured = np.empty((sum(map(len, tables)), len(names)), order="F")
     parts = np.split(measured, np.cumsum(list(map(len, tables)))[:-1])
-    with threadpool_limits(1):  # BLAS's own threads would only wait on one another.
+    with serial_libraries():  # BLAS's own threads would only wait on one another.
         for table, part in zip(tables, parts, strict=True):
-            spill = _compensation(table) if compensate else None
-            fill = partial(_measure_block, table, _numeric_columns(table, names), spill, part)
+            unmix = unmixing(table) if compensate else None
+            fill = partial(_measure_block, table, _numeric_columns(table, names), unmix, part)
             map_blocks(fill, len(table), _BLOCK_ROWS, threads)
     return measured
 
 
 def _measure_block(
-    table: pa.Table, indices: list[int], spill: Spillover | None, out: Floats, start: int, stop: int
+    table: pa.Table,
+    indices: list[int],
+    unmix: Unmixing | NoSpillover | None,
+    out: Floats,
+    start: int,
+    stop: int,
 ) -> None:
-    block, dyes = table[start:stop], {}
-    if spill:
-        detected = np.stack([as_floats(block.column(index)) for index in spill.columns])
-        with np.errstate(all="ignore"):
-            dyes = dict(zip(spill.columns, spill.matrix.T @ detected, strict=True))
+    block = table[start:stop]
+    dyes = unmix.apply(block) if isinstance(unmix, Unmixing) else {}
     for place, index in enumerate(indices):
         out[start:stop, place] = dyes[index] if index in dyes else as_floats(block.column(index))
 
 
-def _compensation(table: pa.Table) -> Spillover | None:
-    """The table's own spillover with its matrix inverted, unless that has been applied."""
-    try:
-        if cytometry.is_compensated(table) or (spill := spillover(table)) is None:
-            return None
-        return replace(spill, matrix=transforms.compensate(np.eye(len(spill.matrix)), spill.matrix))
-    except InputError as error:
-        raise InputError(f"{origin(table).path}: {error} --no-compensate skips it.") from None
-
-
-def _plan_compensation(
-    tables: Sequence[pa.Table], asked: bool | None, transformed: bool
-) -> tuple[bool, list[str]]:
-    if not any(origin(table).keywords for table in tables):
-        return False, []
-    if asked is False or (asked is None and transformed):
-        return False, ["No compensation is applied."]
-    count = sum(bool(_compensation(table)) for table in tables)
-    if count == 0:
-        return True, ["No compensation is needed: there is no spillover left to undo."]
-    if count < len(tables):
-        return True, [f"Warning: only {count} of {len(tables)} files have a spillover matrix."]
-    return True, [f"Compensated with {'each' if count > 1 else 'the'} file's spillover matrix."]
+def _require_same_units(tables: Sequence[pa.Table], names: Sequence[str]) -> None:
+    """Refuse to pool a column of 5% with one of 0.05."""
+    signs = [origin(table).units for table in tables]
+    if not any(signs):
+        return
+    units = [
+        [own.get(table.column_names[index], "") for index in find_columns(table, names)]
+        for table, own in zip(tables, signs, strict=True)
+    ]
+    for table, later in zip(tables, units, strict=True):
+        for name, first_unit, unit in zip(names, units[0], later, strict=True):
+            if unit != first_unit:
+                raise InputError(
+                    f"{origin(table).path}: column {quoted(name)} is in {unit or 'plain numbers'}, "
+                    f"but in {origin(tables[0]).path} it is in {first_unit or 'plain numbers'}."
+                )
 
 
 def _plan_transforms(
@@ -243,7 +244,7 @@ def _plan_scaling(
             return _match_marker_widths(columns, widths), []
         if not _swamps(widths):
             return columns, []
-        why = f"since {columns[widths.argmax()].name!r} would swamp the narrower ones"
+        why = f"since {quoted(columns[widths.argmax()].name)} would swamp the narrower ones"
         # A column that mostly holds one value has no robust spread to speak of.
         robust_widths = widths / transforms.robust_centre_and_spread(values)[1]
         scale = "standard" if _swamps(robust_widths, 0) else "robust"

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from stratascan.analysis.preparation import cytometry
 from stratascan.core.arrays import Floats
 from stratascan.core.errors import InputError
-from stratascan.io.numerals import NUMBER
+from stratascan.core.text import clipped, quoted
+from stratascan.io.sheets.numerals import NUMBER, first_change_of_unit
 from stratascan.io.table import (
     LABEL_NAMES,
     ColumnKey,
@@ -18,6 +19,7 @@ from stratascan.io.table import (
     find_columns,
     fold,
     is_numeric,
+    is_text,
     listing,
     matching_columns,
     origin,
@@ -66,16 +68,23 @@ def require_numbers(table: pa.Table, index: int) -> None:
     column = table.column(index)
     if is_numeric(column) or pa.types.is_boolean(column.type):
         return
-    cause = f"holds {column.type}, not numbers"
-    if _is_text(column):
-        row = pc.index(pc.match_substring_regex(column, NUMBER), False).as_py()
-        cause = "holds numbers as text, or mixes decimal points and commas"
-        if row >= 0:
-            cause = f"has {column[row].as_py()!r} in data row {row + 1}, which is not a number"
     raise InputError(
-        f"{origin(table).path}: column {table.column_names[index]!r} {cause}. "
-        "Correct it or exclude the column."
+        f"{origin(table).path}: column {quoted(table.column_names[index])} "
+        f"{_why_not_numbers(column)}. Correct it or exclude the column."
     )
+
+
+def _why_not_numbers(column: pa.ChunkedArray) -> str:
+    def cell(row: int) -> str:
+        return f"{quoted(column[row].as_py())} in data row {row + 1}"
+
+    if not is_text(column):
+        return f"holds {clipped(str(column.type))}, not numbers"
+    if (row := pc.index(pc.match_substring_regex(column, NUMBER), False).as_py()) >= 0:
+        return f"has {cell(row)}, which is not a number"
+    if rows := first_change_of_unit(column):
+        return f"mixes units: it has {cell(rows[0])} and {cell(rows[1])}"
+    return "holds numbers as text, or mixes decimal points and commas"
 
 
 def _excluded(tables: Sequence[pa.Table], keys: Sequence[ColumnKey]) -> list[int]:
@@ -90,6 +99,7 @@ def _default_reasons(tables: Sequence[pa.Table], excluded: dict[int, str]) -> di
     source = origin(first)
     channels = cytometry.non_markers(first) if cytometry.is_cytometry(first) else {}
     matches = [matching_columns(table, first.column_names) for table in tables]
+    indices = [origin(table).index_columns for table in tables]
     reasons = {}
     for index, name in enumerate(first.column_names):
         if any(len(found[index]) != 1 for found in matches):
@@ -101,8 +111,9 @@ def _default_reasons(tables: Sequence[pa.Table], excluded: dict[int, str]) -> di
         if source.matrix_columns:
             reason = "not part of the matrix" if index >= source.matrix_columns else None
         else:
-            unnamed = bool(source.aliases) and not source.aliases[index][0]
-            reason = _reason_by_name(name) or _reason_by_type(pooled[0], unnamed and index == 0)
+            reason = _reason_by_name(name) or _reason_by_type(pooled[0])
+        if any(found[index][0] in own for own, found in zip(indices, matches, strict=True)):
+            reason = "row index"
         if reason := channels.get(index) or reason or _reason_by_spread(pooled):
             reasons[index] = reason
     reasons |= excluded
@@ -119,8 +130,8 @@ def _reason_by_name(name: str) -> str | None:
     return "label" if fold(name) in LABEL_NAMES + _BOOKKEEPING else None
 
 
-def _reason_by_type(column: pa.ChunkedArray, is_index: bool) -> str | None:
-    if _is_text(column):
+def _reason_by_type(column: pa.ChunkedArray) -> str | None:
+    if is_text(column):
         return None if _is_mostly_numbers(column) else "text"
     if not is_numeric(column):
         return "not numeric"
@@ -131,7 +142,7 @@ def _reason_by_type(column: pa.ChunkedArray, is_index: bool) -> str | None:
     if whole and len(values) >= _FEWEST_COUNTED_ROWS:
         steps = np.diff(np.sort(values))
         rising = np.all(np.diff(values) > 0)
-        if is_index or np.all(steps == 1) or (rising and len(values) > 100):
+        if np.all(steps == 1) or (rising and len(values) > 100):
             return "row number"
         if np.all(steps > 0) and np.abs(values).min() > 2**53:
             return "identifier"
@@ -157,7 +168,3 @@ def _reason_by_spread(pooled: Sequence[pa.ChunkedArray]) -> str | None:
 def _finite(values: Floats) -> Floats:
     finite = np.isfinite(values)
     return values if finite.all() else values[finite]
-
-
-def _is_text(column: pa.ChunkedArray) -> bool:
-    return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)

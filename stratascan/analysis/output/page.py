@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from stratascan.analysis import figures
+from stratascan.analysis.notes import shown_name
+from stratascan.analysis.output import figures
 from stratascan.analysis.result import Analysis
 from stratascan.io.table import listing
 from stratascan.report.shared.page import render_page
@@ -20,7 +21,8 @@ def write_page(analysis: Analysis, path: Path) -> None:
         "clusters.html",
         title=f"Clusters in {listing(list(analysis.tables), 3)}",
         analysis=analysis,
-        warnings=[note for note in analysis.notes + analysis.warnings if "Warning:" in note],
+        warnings=[note for note in analysis.notes if note.is_warning] + analysis.batch_warnings,
+        model=analysis.settings.model and shown_name(analysis.settings.model),
         clusters=analysis.cluster_table(),
         subclusters=analysis.subcluster_table(),
         images=images,

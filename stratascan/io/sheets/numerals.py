@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stratascan.core.errors import InputError
+from stratascan.core.text import quoted
 
 MISSING = (
     "", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "<na>", "nd", "n.d.", "missing",
@@ -39,13 +40,29 @@ def is_word(cell: str) -> bool:
     return cell.lower() not in MISSING and not is_number(cell)
 
 
+def unit_of(cells: pa.ChunkedArray) -> str:
+    """The percent or currency sign on the first cells of a column, if there is one."""
+    found = re.search(f"[{_UNITS}]", "".join(cells[:_PROBE_ROWS].drop_null().to_pylist()))
+    return found[0] if found else ""
+
+
+def first_change_of_unit(cells: pa.ChunkedArray) -> tuple[int, int] | None:
+    """The rows of the first number and of the first with another sign, such as 5% and 0.05."""
+    is_zero = pc.match_substring_regex(cells, "^[^1-9]*$")  # the same in any unit
+    units = pc.if_else(is_zero, None, pc.replace_substring_regex(cells, f"[^{_UNITS}]", ""))
+    first = pc.index(pc.is_valid(units), True).as_py()
+    other = pc.index(pc.not_equal(units, units[first]), True).as_py() if first >= 0 else -1
+    return (first, other) if other >= 0 else None
+
+
 def typed_columns(
     names: Sequence[str], columns: Sequence[pa.ChunkedArray], usual_mark: str | None
 ) -> list[pa.ChunkedArray]:
     """Integers or floats where a whole column is numeric, and trimmed text elsewhere.
 
-    A column such as ``1,234`` fits either decimal mark. It follows the other columns, and
-    failing that is refused unless ``usual_mark`` and its own cells leave little doubt.
+    A column that mixes units is not numeric. One such as ``1,234`` fits either decimal mark: it
+    follows the other columns, and failing that is refused unless ``usual_mark`` and its own cells
+    leave little doubt.
     """
     marks = [_fitting_marks(_tidy(column[:_PROBE_ROWS])) for column in columns]
     typed = list(map(_quick_numbers, columns, marks))
@@ -64,7 +81,8 @@ def typed_columns(
             fitting = (
                 [_guess_mark(names[index], cells[index], usual_mark)] if undecided else [*certain]
             )
-        typed[index] = _spelled_numbers(cells[index], fitting[0]) if fitting else cells[index]
+        numbers = _spelled_numbers(cells[index], fitting[0]) if fitting else None
+        typed[index] = cells[index] if numbers is None else numbers
     return typed
 
 
@@ -111,6 +129,8 @@ def _spelled_numbers(cells: pa.ChunkedArray, mark: str) -> pa.ChunkedArray | Non
     cells = pc.replace_substring(pc.replace_substring(cells, thousands, ""), ",", ".")
     if (numbers := _plain_numbers(cells)) is not None:
         return numbers
+    if first_change_of_unit(cells):
+        return None
     bare = pc.replace_substring_regex(cells, f"[{_SPACES}{_UNITS}+]", "")
     return _plain_numbers(pc.replace_substring_regex(bare, f"[{_MINUSES}]", "-"))
 
@@ -126,6 +146,6 @@ def _guess_mark(name: str, cells: pa.ChunkedArray, usual_mark: str | None) -> st
     if (mark == "." and usual_mark is None) or (usual_mark and fixed_decimals):
         return mark
     raise InputError(
-        f"in {example!r} (column {name!r}), the {mark!r} could mark decimals or thousands. "
-        "Save the numbers without thousands separators, and with a fourth decimal place."
+        f"in {quoted(example)} (column {quoted(name)}), the {mark!r} could mark decimals or "
+        "thousands. Save the numbers without thousands separators, and with a fourth decimal place."
     )

@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 
 from stratascan.core.arrays import Bools
 from stratascan.core.errors import InputError
-from stratascan.io.limits import check_size
-from stratascan.io.numerals import is_number, is_word, typed_columns
-from stratascan.io.table import LABEL_NAMES, annotate, build_table, fold
+from stratascan.io.checks import check_size
+from stratascan.io.sheets.numerals import is_number, is_word, typed_columns, unit_of
+from stratascan.io.table import LABEL_NAMES, annotate, build_table, fold, is_numeric
 
 SAMPLE_ROWS = 1000
 _DATA_RUN = 5
@@ -51,11 +51,6 @@ def find_layout(sample: Rows) -> Layout:
     return Layout(header, start, names)
 
 
-def text_columns(rows: Rows) -> list[pa.ChunkedArray]:
-    """Rows of any lengths as columns, padded with empty cells."""
-    return [pa.chunked_array([cells], pa.string()) for cells in zip_longest(*rows, fillvalue="")]
-
-
 def sheet_table(layout: Layout, columns: list[pa.ChunkedArray], mark: str | None) -> pa.Table:
     """A typed table from the text below the header. ``mark`` is the likelier decimal mark."""
     if not columns:
@@ -67,6 +62,8 @@ def sheet_table(layout: Layout, columns: list[pa.ChunkedArray], mark: str | None
         for name, cells in zip_longest(names, columns)
     ]
     pairs = [(name, cells) for name, cells in pairs if name or pc.any(_is_filled(cells)).as_py()]
+    if not pairs:
+        raise InputError("it has a header but no rows.")
     names, columns = [name for name, _ in pairs], [cells for _, cells in pairs]
     keep, notes = _data_rows(names, columns)
     if not keep.all():
@@ -77,7 +74,15 @@ def sheet_table(layout: Layout, columns: list[pa.ChunkedArray], mark: str | None
         notes.append(
             f"The header is row {layout.header + 1}; data start at row {layout.start + 1}."
         )
-    return annotate(build_table(names, typed_columns(names, columns, mark)), notes=notes)
+    index = [0] if len(names) > 1 and not names[0] else []  # as pandas and R write it
+    typed = typed_columns(names, columns, mark)
+    table = build_table(names, typed, notes=notes, index_columns=index)
+    units = {
+        name: unit
+        for name, cells, numbers in zip(table.column_names, columns, typed, strict=True)
+        if is_numeric(numbers) and (unit := unit_of(cells))
+    }
+    return annotate(table, units=units)
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -102,7 +107,7 @@ def _above_numbers(rows: dict[int, list[str]], numeric: list[int]) -> tuple[int 
         if numbers and numbers >= words and (run or candidates or not words):
             if (run := run + 1) == _DATA_RUN:
                 break
-        elif any(map(is_word, row)) and 2 * _filled(row) >= fullest + (len(numeric) > 1):
+        elif any(map(is_word, row)) and _could_name(row, fullest, len(numeric)):
             candidates.append(index)
             run = 0
     if not candidates:
@@ -122,6 +127,13 @@ def _above_numbers(rows: dict[int, list[str]], numeric: list[int]) -> tuple[int 
     while start in rows and _is_subheading(measures[start]):
         start += 1
     return header, start
+
+
+def _could_name(row: list[str], fullest: int, numeric_columns: int) -> bool:
+    """Whether a row has enough cells for a header. A lone cell above two columns is a title."""
+    lacks_only_the_index = not row[0] and _filled(row) == fullest - 1
+    half_full = 2 * _filled(row) > fullest if numeric_columns > 1 else 2 * _filled(row) >= fullest
+    return lacks_only_the_index or half_full
 
 
 def _is_subheading(measures: list[str]) -> bool:

@@ -14,10 +14,12 @@ from matplotlib.ticker import MaxNLocator
 from stratascan.analysis.preparation.plan import Column
 from stratascan.analysis.result import Analysis
 from stratascan.core.arrays import BACKGROUND, Floats, Ints
+from stratascan.core.text import clipped
 
 MOST_CLUSTERS = 40
 MOST_COLUMNS = 60
 _MOST_PANELS = 6
+_LONGEST_NAME = 24
 _DRAWN_ROWS = 15_000
 _FEWEST_DRAWN = 200
 _TAB20 = colormaps["tab20"]
@@ -29,6 +31,7 @@ def colour(label: int) -> str:
 
 
 def heat_map(analysis: Analysis) -> Figure:
+    """Each cluster's median in each column, between the column's low and high values."""
     clusters, shown = analysis.clusters, _largest(analysis)
     low, high = _limits(analysis)
     scaled = ((clusters.levels - low) / (high - low))[shown]
@@ -37,7 +40,7 @@ def heat_map(analysis: Analysis) -> Figure:
     figure = Figure(figsize=size)
     axes = figure.subplots()
     image = axes.imshow(scaled[:, columns], vmin=0, vmax=1, aspect="auto", cmap="viridis")
-    names = [_short(analysis.preparation.names[column]) for column in columns]
+    names = [clipped(analysis.preparation.names[column], _LONGEST_NAME) for column in columns]
     axes.set_xticks(range(len(names)), names, rotation=60, ha="right", rotation_mode="anchor")
     rows = zip(clusters.labels[shown], clusters.sizes[shown], strict=True)
     axes.set_yticks(
@@ -51,6 +54,7 @@ def heat_map(analysis: Analysis) -> Figure:
 
 
 def scatter_plots(analysis: Analysis) -> Figure | None:
+    """The rows by cluster, on the pairs of columns that best separate the clusters."""
     clusters, columns = analysis.clusters, analysis.preparation.columns
     shown = [index for index in _largest(analysis) if clusters.labels[index] != BACKGROUND]
     low, high = _limits(analysis)
@@ -188,7 +192,7 @@ def _drawn_rows(analysis: Analysis) -> Ints:
 
 
 def _label_in_own_units(axis: Axis, column: Column) -> None:
-    axis.set_label_text(_short(column.name))
+    axis.set_label_text(clipped(column.name, _LONGEST_NAME))
     if column == Column(column.name):
         return
     low, high = axis.get_view_interval()
@@ -202,7 +206,3 @@ def _label_in_own_units(axis: Axis, column: Column) -> None:
         ticks = marks[:: len(marks) // 7 + 1] if len(marks) > 1 else ticks
     ticks = ticks[(first <= ticks) & (ticks <= last)]
     axis.set_ticks(column.transform(ticks), [f"{tick:,.10g}" for tick in ticks])
-
-
-def _short(name: str) -> str:
-    return name if len(name) <= 24 else f"{name[:23]}…"

@@ -1,28 +1,35 @@
 """``stratascan sharpen`` from end to end."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet
 
-from stratascan.analysis.inspection import preparation_notes, reading_notes
+from stratascan.analysis.notes import column_notes, reading_notes, shown_name, value_notes
 from stratascan.analysis.preparation.plan import complete_rows, plan_preparation
+from stratascan.analysis.progress import step
 from stratascan.analysis.settings import Settings
-from stratascan.analysis.steps import say, step
 from stratascan.core.arrays import BACKGROUND, Ints
 from stratascan.core.errors import InputError
-from stratascan.core.files import atomic_path
+from stratascan.core.files import ResultFolder
+from stratascan.core.terminal import say
+from stratascan.io.csv_writer import write_csv
 from stratascan.io.labels import Labels, encode_labels, locate_labels, without_gaps
+from stratascan.io.parquet import write_parquet
 from stratascan.io.readers import read_table
-from stratascan.io.spreadsheet import write_csv
 from stratascan.io.table import listing, origin
 from stratascan.sharpening import Sharpening, sharpen
 
-_WRITERS = {".csv": write_csv, ".parquet": pyarrow.parquet.write_table}
+_WRITERS: dict[str, Callable[[pa.Table, Path], None]] = {
+    ".csv": write_csv,
+    ".parquet": write_parquet,
+}
+_COLUMNS = ["row", "cluster", "original", "score"]
 
 
 def sharpen_file(
@@ -32,8 +39,7 @@ def sharpen_file(
     table, choices = read_table(data, part=settings.part), settings.choices
     label_table, column = locate_labels(labels)
     label_file, label_name = Path(origin(label_table).path), label_table.column_names[column]
-    if out:
-        _check_output(out, [data, label_file])
+    folder = _folder_of(out, [data, label_file]) if out else None
     if label_file.samefile(data) and label_name in table.column_names:
         choices = replace(choices, exclude=[*settings.exclude, label_name])
     if len(label_table) != len(table):
@@ -45,35 +51,40 @@ def sharpen_file(
     preparation = plan_preparation([table], choices)
     prepared = preparation.transform(preparation.measure([table]))
     complete = complete_rows(prepared, preparation.names, [table])
-    say(*reading_notes({data.name: table}), *preparation_notes(preparation, prepared))
+    notes = reading_notes({shown_name(data.name): table}) + column_notes(preparation)
+    say(*map(str, notes + value_notes(preparation, [table], prepared)))
     with step("Sharpening"):
         result = sharpen(prepared[complete], given.codes[complete], **options)
     say(*_summary(result, given, options["noise"]))
 
     codes, scores = np.full(len(table), BACKGROUND), np.full(len(table), np.nan)
     codes[complete], scores[complete] = result.labels, result.scores[result.method]
-    columns = {
-        "row": np.arange(len(table)),
-        "cluster": _as_given(codes, given),
-        "original": _as_given(given.codes, given),
-        "score": pa.array(scores, from_pandas=True),
-    }
-    if out:
-        with atomic_path(out) as temporary:
-            _WRITERS[out.suffix.lower()](pa.table(columns), temporary)
+    columns = [np.arange(len(table)), _as_given(codes, given), _as_given(given.codes, given)]
+    sharpened = pa.table([*columns, pa.array(scores, from_pandas=True)], names=_COLUMNS)
+    if out and folder:
+        folder.write({out.name: partial(_WRITERS[out.suffix.lower()], sharpened)})
     elif sys.stdout.isatty():
         say("To keep the labels, add --out FILE.csv.")
     else:
-        write_csv(pa.table(columns), sys.stdout.buffer)  # type: ignore[arg-type]
+        write_csv(sharpened, sys.stdout.buffer)
 
 
-def _check_output(out: Path, inputs: list[Path]) -> None:
-    if out.exists() and any(map(out.samefile, inputs)):
-        raise InputError(f"{out} is an input, and would be replaced. Choose another --out.")
+def _folder_of(out: Path, inputs: list[Path]) -> ResultFolder:
+    """The folder around the output file, once it is clear that the file may be written."""
     if out.suffix.lower() not in _WRITERS or out.is_dir():
         raise InputError(f"{out}: --out must be a file ending in {' or '.join(_WRITERS)}.")
     if not out.parent.is_dir():
         raise InputError(f"{out}: there is no folder {out.parent}.")
+
+    def earlier_result(_: Path) -> list[str]:
+        try:
+            return [out.name] if read_table(out).column_names == _COLUMNS else []
+        except InputError:
+            return []
+
+    folder = ResultFolder(out.parent, "sharpen", inputs=inputs, recognise=earlier_result)
+    folder.check([out.name])
+    return folder
 
 
 def _as_given(codes: Ints, given: Labels) -> pa.Array:

@@ -1,0 +1,1 @@
+"""What ``cluster`` writes: its folder, its page and figures, and copies of the inputs."""

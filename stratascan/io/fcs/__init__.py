@@ -1,0 +1,1 @@
+"""Flow Cytometry Standard files, versions 2.0 to 3.2."""

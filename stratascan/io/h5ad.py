@@ -1,0 +1,116 @@
+"""AnnData's .h5ad files. Only the matrix that is asked for is loaded."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from stratascan.core.errors import InputError, import_extra
+from stratascan.core.text import clipped, quoted
+from stratascan.io.checks import check_size, damaged_if
+from stratascan.io.numpy_files import array_columns
+from stratascan.io.table import Request, build_table, listing
+
+_BAD_HDF5 = (OSError, KeyError, RuntimeError, ValueError)
+
+
+def read_h5ad(path: Path, request: Request) -> pa.Table:
+    """``X``, or the layer or ``obsm`` entry that is asked for, and then the ``obs`` columns."""
+    import_extra("anndata", "anndata")
+    import h5py
+
+    with damaged_if(*_BAD_HDF5):
+        file = h5py.File(path, "r")
+    with file:
+        obs = pa.Table.from_pandas(_read_frame(file, "obs"), preserve_index=False)
+        if request.labels_only and obs.num_columns:
+            return build_table(obs.column_names, obs.columns)
+        places = _matrix_places(file)
+        key = request.part or "X"
+        others = listing([name for name in places if name != key])
+        if key not in places:
+            raise InputError(f"it has no matrix {quoted(key)}. Choose --part from {others}.")
+        advice = f"Choose --part from {others}." if others else "Store principal components in it."
+        names, columns = _read_matrix(file, places[key], advice)
+    if obs.num_columns and columns and len(obs) != len(columns[0]):
+        raise InputError(f"{clipped(key)} has {len(columns[0]):,} rows, but obs has {len(obs):,}.")
+    return build_table(
+        names + obs.column_names,
+        [*columns, *obs.columns],
+        matrix_columns=len(names),
+        notes=[f"Read {key}; --part chooses from {others}."] if others else [],
+    )
+
+
+def write_h5ad(data: Any, path: Path) -> None:
+    with quiet_anndata() as anndata, anndata.settings.override(allow_write_nullable_strings=True):
+        data.write_h5ad(path)
+
+
+@contextmanager
+def quiet_anndata() -> Iterator[Any]:
+    """The anndata module, without its remarks on repeated names, index types and old formats."""
+    anndata = import_extra("anndata", "anndata")
+    with warnings.catch_warnings(action="ignore"):
+        yield anndata
+
+
+def _matrix_places(file: Any) -> dict[str, str]:
+    """Where in the file each matrix is, by the name that ``--part`` takes."""
+    import h5py
+
+    with damaged_if(*_BAD_HDF5):
+        groups = [group for group in ("obsm", "layers") if isinstance(file.get(group), h5py.Group)]
+        places = {name: f"{group}/{name}" for group in groups for name in file[group]}
+        return places | ({"X": "X"} if "X" in file else {})
+
+
+def _read_matrix(file: Any, place: str, advice: str) -> tuple[list[str], list[pa.Array]]:
+    with damaged_if(*_BAD_HDF5):
+        stored = file[place]
+        sparse_shape = stored.attrs.get("shape", stored.attrs.get("h5sparse_shape", ()))
+        shape = tuple(map(int, getattr(stored, "shape", None) or sparse_shape))
+    if len(shape) == 2:  # A data frame states none.
+        check_size(shape[0], shape[1], advice)
+    matrix = _read_element(file, place)
+    if hasattr(matrix, "columns"):
+        frame = pa.Table.from_pandas(matrix, preserve_index=False)
+        return frame.column_names, frame.columns
+    if hasattr(matrix, "toarray"):
+        with damaged_if(ValueError):
+            matrix.check_format(full_check=True)  # `toarray` trusts the indices.
+        matrix = matrix.toarray(order="F")
+    if np.ndim(matrix) not in (1, 2):
+        raise InputError(f"{clipped(place)} is not a matrix of rows and columns.")
+    names, columns = array_columns(matrix, place.rpartition("/")[2])
+    if place.startswith("obsm/"):
+        return names, columns
+    genes = list(map(str, _read_frame(file, "var").index))
+    if len(genes) != len(columns):
+        raise InputError(f"{clipped(place)} has {len(columns):,} columns, but var {len(genes):,}.")
+    return genes, columns
+
+
+def _read_frame(file: Any, place: str) -> Any:
+    frame = _read_element(file, place)
+    if hasattr(frame, "columns"):
+        return frame
+    with quiet_anndata() as anndata, damaged_if(*_BAD_HDF5):  # Before 0.7, it is a record array.
+        return getattr(anndata.read_h5ad(file.filename, backed="r"), place)
+
+
+def _read_element(file: Any, place: str) -> Any:
+    with quiet_anndata() as anndata, damaged_if(*_BAD_HDF5):
+        try:
+            return anndata.io.read_elem(file[place])
+        except Exception as error:
+            if type(error).__name__ != "IORegistryError":  # anndata does not export the class.
+                raise
+            raise InputError(
+                f"the installed anndata does not know how {clipped(place)} is stored. "
+                "If a newer one wrote the file, upgrade it."
+            ) from error

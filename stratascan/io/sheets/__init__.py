@@ -1,0 +1,1 @@
+"""Tables that people lay out by hand: delimited text and workbooks."""

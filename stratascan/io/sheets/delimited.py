@@ -1,0 +1,186 @@
+"""CSV, TSV and other delimited text. CleverCSV finds the delimiter, and Arrow splits the rows."""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections import Counter
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from stratascan.core.errors import InputError
+from stratascan.core.text import decode
+from stratascan.io.checks import check_size, damaged_if
+from stratascan.io.sheets.layout import SAMPLE_ROWS, find_layout, sheet_table
+from stratascan.io.sheets.numerals import is_number
+from stratascan.io.table import LABEL_NAMES, Request, fold
+
+_DELIMITERS = [",", ";", "\t", "|"]
+_NO_DELIMITER = "\x1f"
+_SAMPLE_CHARACTERS = 2_000_000
+_DECIDING_LINES, _DECIDING_CHARACTERS = 30, 2000
+_BLOCK_BYTES = 1 << 24
+
+
+def read_delimited(path: Path, request: Request) -> pa.Table:
+    """The table in a text file, without its titles and footnotes."""
+    text = _read_text(path)
+    head = text[:_SAMPLE_CHARACTERS].splitlines()[:SAMPLE_ROWS]
+    lines = [line for line in head if line.strip() and not line.startswith("#")]
+    if _is_aligned_by_spaces(lines):
+        text, delimiter = re.sub(r"[ \t]+", "\t", re.sub(r"(?m)^#? *| +(?=\r?$)", "", text)), "\t"
+    else:
+        delimiter = _NO_DELIMITER if _is_one_column(lines) else _detect_delimiter(lines)
+    sample, starts = _first_rows(text, delimiter)
+    layout = find_layout(sample)
+    widths = Counter(map(len, filter(None, sample[layout.start :])))
+    if not widths:
+        raise InputError("it has a header but no rows.")
+    width = widths.most_common(1)[0][0]
+    if width == len(layout.names) + 1 and layout.names and sample[layout.start][-1:] != [""]:
+        layout = replace(layout, names=["", *layout.names])  # R's row names
+    body = text[starts[layout.start] :]
+    columns = _split_rows(body, delimiter, max(width, len(layout.names)), layout.start)
+    return sheet_table(layout, columns, "," if delimiter == ";" else None)
+
+
+def _read_text(path: Path) -> str:
+    data = bytearray()
+    opened = gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")  # noqa: SIM115
+    with opened as file, damaged_if(gzip.BadGzipFile, EOFError, zlib.error):
+        while block := file.read(_BLOCK_BYTES):
+            data += block
+            check_size(len(data), 1)  # Parsing takes about as much for a byte as a value takes.
+    text = decode(data)
+    if "\0" in text:
+        raise InputError("it is not text (it has NUL bytes, or an unknown encoding).")
+    return text
+
+
+def _has_delimiter(line: str) -> bool:
+    return any(delimiter in line for delimiter in _DELIMITERS)
+
+
+def _is_aligned_by_spaces(lines: list[str]) -> bool:
+    """Whether the rows are numbers with spaces between them, as ``numpy.savetxt`` writes."""
+    later = lines[len(lines) // 2 :][:_DECIDING_LINES]
+    cells = [line.split() for line in later]
+    even = len(set(map(len, cells))) == 1 and sum(map(is_number, cells[-1])) > 1
+    return even and not any(map(_has_delimiter, later))
+
+
+def _is_one_column(lines: list[str]) -> bool:
+    """Whether any commas belong to the values: a lone column is saved without quotes."""
+    split = list(filter(_has_delimiter, lines))
+    return (
+        not any(map(_has_delimiter, lines[len(lines) // 2 :]))
+        or (lines[0] not in split and all(map(is_number, split)))
+        or 4 * len(split) < len(lines) - 20
+        or (fold(lines[0]) in LABEL_NAMES and all(", " in line for line in split))
+    )
+
+
+def _detect_delimiter(lines: list[str]) -> str:
+    from clevercsv import Detector  # slow to import
+
+    # The last lines are the least likely to be titles.
+    text = "\n".join(line[:_DECIDING_CHARACTERS] for line in lines[-_DECIDING_LINES:])
+    dialect = Detector().detect(text, delimiters=_DELIMITERS)
+    if dialect is None:
+        raise InputError("its delimiter is unclear. Save it with commas or tabs between the cells.")
+    return dialect.delimiter or _NO_DELIMITER
+
+
+def _first_rows(text: str, delimiter: str) -> tuple[list[list[str]], list[int]]:
+    """The rows in which to look for the header, and where in the text each of them starts."""
+    head = io.StringIO(text[:_SAMPLE_CHARACTERS], newline="")
+    rows, starts = [], [0]
+    try:
+        for row in islice(
+            csv.reader(head, delimiter=delimiter, skipinitialspace=True), SAMPLE_ROWS
+        ):
+            rows.append(row)
+            starts.append(head.tell())
+    except csv.Error as error:
+        raise InputError(f"line {len(rows) + 1} is malformed: {error}.") from None
+    return rows, starts
+
+
+def _split_rows(body: str, delimiter: str, width: int, skipped: int) -> list[pa.ChunkedArray]:
+    """Columns of text. Short rows end in missing values. ``skipped`` lines precede the body."""
+    check_size(body.count("\n"), width)
+    if f'{delimiter} "' in body:  # Arrow takes a quote after a space as part of the text.
+        body = re.sub(rf'(?:(?<=[{delimiter}]) +)?("[^"]*")', r"\1", body)
+    table, uneven = _parse(body, delimiter, width)
+    if uneven:
+        places = np.array([row.number - 1 for row in uneven])
+        if places[-1] == len(table) + len(uneven) - 1 and not body.endswith(("\n", "\r")):
+            _check_last_row(uneven[-1], delimiter)
+        evened = "".join(_evened(row, delimiter, skipped) + "\n" for row in uneven)
+        mended, _ = _parse(evened, delimiter, width)
+        if len(mended) != len(uneven):
+            raise _unclosed_quote(skipped + uneven[-1].number)
+        order = np.r_[np.delete(np.arange(len(table) + len(uneven)), places), places].argsort()
+        table = pa.concat_tables([table, mended]).take(order)
+    if body.count('"') % 2:  # Either an inch mark, or a quote that has swallowed the next lines.
+        for column in table.columns:
+            if (row := pc.index(pc.match_substring_regex(column, "[\r\n]"), True).as_py()) >= 0:
+                raise _unclosed_quote(skipped + row + 1)
+    return table.columns
+
+
+def _parse(body: str, delimiter: str, width: int) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
+    """The rows that have ``width`` cells, and the others."""
+    names, uneven = list(map(str, range(width))), []
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        uneven.append(row)
+        return "skip"
+
+    with damaged_if(pa.ArrowInvalid):
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(body.encode()),
+            # Only a single thread knows the number of each row.
+            pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES, use_threads=False),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    return table, uneven
+
+
+def _evened(row: pyarrow.csv.InvalidRow, delimiter: str, skipped: int) -> str:
+    """The row with as many cells as the others. Only empty cells and comments may be cut off."""
+    cells, width = row.actual_columns, row.expected_columns
+    if row.text.startswith("#"):
+        return "#" + delimiter * (width - 1)
+    if cells < width:
+        return str(row.text + delimiter * (width - cells))
+    kept, *extra = row.text.rsplit(delimiter, cells - width)
+    if any(cell.strip() not in ("", '""') for cell in extra):
+        line = skipped + row.number
+        raise InputError(f"line {line} is malformed: {cells} cells where the others have {width}.")
+    return str(kept)
+
+
+def _check_last_row(row: pyarrow.csv.InvalidRow, delimiter: str) -> None:
+    if row.actual_columns < row.expected_columns and any(map(is_number, row.text.split(delimiter))):
+        raise InputError(
+            f"it is truncated: its last line has {row.actual_columns} of "
+            f"{row.expected_columns} cells and no line end."
+        )
+
+
+def _unclosed_quote(line: int) -> InputError:
+    return InputError(f"line {line} is malformed: a quote is opened and never closed.")
