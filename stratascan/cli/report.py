@@ -16,8 +16,9 @@ def command(
     ] = None,
 ) -> None:
     """Write a run's report: an HTML page, tables (Markdown, CSV, LaTeX) and PDF figures."""
+    from stratascan.report.comparison import MEASURES
     from stratascan.report.run_report import write_report
     from stratascan.runner.results import load_run
 
-    page = write_report(load_run(run_dir), out or run_dir, reference)
+    page = write_report(load_run(run_dir, scores=MEASURES), out or run_dir, reference)
     say(f"Wrote {page}, with tables/ and figures/ beside it.")

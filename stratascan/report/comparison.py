@@ -26,6 +26,7 @@ MEASURES = {
 QUALITY = ("target_f1", "background_f1", "n_clusters")  # Target F1 alone hides fragmentation.
 FAILURES = ("timeout", "memory_limit", "error", "skipped", "pending")
 
+_FACTS = ("n", "seed", "status", "told", "timeout", "key", "unlabelled")
 _RESAMPLES = 4000
 _FEWEST_CASES = 5  # With fewer, the bootstrap draws cells.
 
@@ -76,7 +77,7 @@ class Comparison:
 
 
 def _for_display(row: Row, with_size: bool) -> Row:
-    """A cell's row with every measure, and with names that are safe to show."""
+    """What a report needs of a cell's row, with names that are safe to show."""
     case = printable(row["case"])
     names = {
         "method": printable(marked(row["method"], row["told"])),
@@ -84,7 +85,7 @@ def _for_display(row: Row, with_size: bool) -> Row:
         "input": f"{case}, n={row['n']:,}" if with_size and row["n"] else case,
         "error": printable(row.get("error") or ""),
     }
-    return dict.fromkeys(MEASURES) | row | names
+    return {name: row.get(name) for name in (*MEASURES, *_FACTS)} | names
 
 
 def _case_counts(gaps: pd.DataFrame) -> Row:

@@ -46,7 +46,8 @@ def draw_labels(grid: Sequence[Axes], run: Run, cells: list[Row]) -> None:
     targets = np.unique(truth[truth != BACKGROUND]).tolist()
     _scatter(grid[0], plane, truth[rows], targets, f"Truth\n{counted(len(targets), 'cluster')}")
     for axes, cell in zip(grid[1:], cells, strict=False):
-        matches = {target["target"]: target["cluster"] for target in cell["targets"]}
+        record = run.store.records([run.by_key[cell["key"]]])[cell["key"]]  # With its targets.
+        matches = {t["target"]: t["cluster"] for t in record.scores[cell["unlabelled"]]["targets"]}
         f1 = f"F1 {cell['target_f1']:.2f}, " if targets else ""
         title = f"{wrapped(cell['method'], 26)}\n{f1}{counted(cell['n_clusters'], 'cluster')}"
         _scatter(axes, plane, run.labels(cell["key"])[rows], [matches[t] for t in targets], title)
@@ -79,9 +80,11 @@ def _scatter(axes: Axes, plane: Floats, labels: Ints, matched: list[int], title:
     for place, label in enumerate(matched):
         shades[labels == label] = 1 + len(_UNMATCHED) + place % len(_TARGETS)
     shades[labels == BACKGROUND] = 0
-    axes.imshow(_painted(plane, shades, palette), origin="lower")
+    axes.imshow(
+        _painted(plane, shades, palette), origin="lower", interpolation="none", aspect="auto"
+    )
     axes.set(xticks=[], yticks=[])
-    axes.spines[:].set_visible(False)
+    axes.spines[:].set(visible=True, color="#dde1e8", linewidth=0.6)
     axes.set_title(title, size=8.5)
 
 

@@ -113,4 +113,5 @@ def _draw(make: Callable[[], Figure | None]) -> _Drawing | None:
             return None
         image = embed_figure(figure)
         figure.set_layout_engine("none")  # The layout is the slow part, and is now done.
-        return _Drawing(image, figure_bytes(figure, "pdf", 250))
+        # Only colour bars are drawn at this resolution, each on a bitmap of the whole figure.
+        return _Drawing(image, figure_bytes(figure, "pdf", dpi=100))

@@ -31,7 +31,7 @@ def methods_table(comparison: Comparison) -> Table:
     caption = (
         "Means over each method's completed cells. A method is ranked only if it completed every "
         "cell that any method did: the means of unranked methods are not comparable. A score that "
-        "is undefined for a case is left out of its mean."
+        "is undefined for a case is left out of its mean, which then says how many it covers."
     )
     header = ["Method", "Rank", "Completed", "Cases", *_HEADINGS]
     return Table(caption, header, rows, records=comparison.by_method)

@@ -76,7 +76,7 @@ def print_results(run: "Run") -> None:
         for row in members:
             others = [status for status in get_args(Status) if status != "ok" and row[status]]
             done = " ".join([f"{row['ok']}/{row['total']}", *others])
-            means = {name: mean_text(row, name, column.format) for name, column in measures.items()}
+            means = {name: mean_text(row, name, form, "\n") for name, (_, form) in measures.items()}
             method = marked(row["method"], row["told"])
             lines.append({"method": f"  {method}", "done": done, **means})
     names = {"method": Column("Case (n)\n  Method"), "done": Column("Done")}

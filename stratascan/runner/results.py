@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -14,11 +15,11 @@ import pyarrow.parquet as pq
 
 from stratascan.core.arrays import Floats, Ints
 from stratascan.core.errors import InputError
+from stratascan.core.text import counted
 from stratascan.runner.cells import Cell, Record, Status, score_both_ways
 from stratascan.runner.execution.dispatch import Ceilings
 from stratascan.runner.store import TABLES, Store
 from stratascan.scoring import Scores, TargetScore
-from stratascan.scoring.scores import undefined_scores
 
 Row = dict[str, Any]
 
@@ -110,13 +111,15 @@ class Run:
         self.store.write_tables(dict(zip(TABLES, writers, strict=True)))
 
 
-def load_run(folder: str | Path) -> Run:
+def load_run(folder: str | Path, *, scores: Collection[str] = ()) -> Run:
     """Read a run folder, finished or not.
 
     Parameters
     ----------
     folder : str or Path
         The ``--out`` of ``stratascan run``.
+    scores : collection of str, optional
+        Read only these scores, to save memory in a large run. By default all are read.
 
     Returns
     -------
@@ -132,12 +135,12 @@ def load_run(folder: str | Path) -> Run:
     --------
     stratascan.runner.run.Runner : Writes the folder, and has an example.
     """
-    return _read(Store(Path(folder)))
+    return _read(Store(Path(folder)), scores)
 
 
-def _read(store: Store) -> Run:
+def _read(store: Store, scores: Collection[str] = ()) -> Run:
     provenance, cells = store.provenance(), store.cells()
-    return Run(store, provenance, cells, store.records(cells))
+    return Run(store, provenance, cells, store.records(cells, scores))
 
 
 def rescore(folder: Path) -> Run:
@@ -188,24 +191,20 @@ def summarise(rows: list[Row], *by: str) -> list[Row]:
     return summaries
 
 
-def mean_text(summary: Row, name: str, form: str) -> str:
+def mean_text(summary: Row, name: str, form: str, separator: str = " ") -> str:
     """A summary's mean as text, which says so if it covers only some of the cases."""
     covered, cases = summary[f"{name}_cases"], summary["cases"]
     if not covered:
         return "-"
     text = format(summary[name], form)
-    return text if covered == cases else f"{text} ({covered} of {cases} cases)"
+    return text if covered == cases else f"{text}{separator}({counted(covered, 'case')})"
 
 
 def _row(cell: Cell, record: Record) -> Row:
-    scores = record.scores.get(cell.unlabelled, {})
-    if scores and cell.n:  # Version 1.0 stored 0 or 1 for some scores that are undefined.
-        sizes = [target["size"] for target in scores["targets"]]
-        scores = scores | dict.fromkeys(undefined_scores(sizes, cell.n))
     return {
         **{name: getattr(cell, name) for name in _NAMING_A_CELL},
         **{name: getattr(record, name) for name in _RECORD},
-        **scores,
+        **record.scores.get(cell.unlabelled, {}),
         **vars(cell.limits),
         "told": cell.recipe.true_count_as is not None,
         "family": cell.data.family,

@@ -4,8 +4,9 @@ import json
 import logging
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from stratascan.core.errors import InputError
 from stratascan.core.files import Content, ResultFolder
 from stratascan.core.terminal import printable
 from stratascan.runner.cells import Cell, Outcome, Record
+from stratascan.scoring.scores import undefined_scores
 
 FORMAT_VERSION = 1
 TABLES = ("cells", "targets", "summary")
@@ -139,8 +141,11 @@ class Store:
         self.result_path(cell).unlink(missing_ok=True)
         self.log_path(cell).unlink(missing_ok=True)
 
-    def records(self, cells: Iterable[Cell]) -> dict[str, Record]:
-        """By key, the records that are stored and sound. A damaged one counts as missing."""
+    def records(self, cells: Iterable[Cell], only: Collection[str] = ()) -> dict[str, Record]:
+        """By key, the records that are stored and sound. A damaged one counts as missing.
+
+        Naming the ``only`` scores that are needed saves most of the memory.
+        """
         records = {}
         for key, cell in {cell.key: cell for cell in cells}.items():
             try:
@@ -148,7 +153,8 @@ class Store:
                     record = _RECORD.validate_json(archive.read("record.json"))
                     if record.status == "ok":
                         archive.getinfo("labels.npy")
-                    records[key] = record
+                    scores = {k: _defined(v, cell, only) for k, v in record.scores.items()}
+                    records[key] = replace(record, scores=scores)
             except (FileNotFoundError, NotADirectoryError):
                 continue
             except _DAMAGE:
@@ -158,6 +164,13 @@ class Store:
     def labels(self, cell: Cell) -> Ints:
         with np.load(self.result_path(cell)) as arrays:
             return arrays["labels"]
+
+
+def _defined(scores: dict[str, Any], cell: Cell, only: Collection[str]) -> dict[str, Any]:
+    """Version 1.0 stored 0 or 1 for some scores that are undefined."""
+    sizes = [target["size"] for target in scores["targets"]]
+    scores = scores | dict.fromkeys(undefined_scores(sizes, cell.n or 0))
+    return {name: scores[name] for name in only if name in scores} if only else scores
 
 
 def _recognise(folder: Path) -> Iterator[str]:

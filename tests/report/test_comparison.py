@@ -55,8 +55,8 @@ def test_a_mean_leaves_out_undefined_scores_and_says_so():
     table = methods_table(comparison)
     shown = dict(zip(table.header, table.rows[0], strict=True))
     assert (shown["Cases"], shown["Target F1"], shown["ARI"]) == ("3", "0.900", "-")
-    assert shown["Background F1"] == "0.900 (2 of 3 cases)"
-    assert "+0.400 (2 of 3 cases)" in differences_table(comparison.differences("x"), "x").rows[0]
+    assert shown["Background F1"] == "0.900 (2 cases)"
+    assert "+0.400 (2 cases)" in differences_table(comparison.differences("x"), "x").rows[0]
 
 
 def test_published_means_are_over_the_published_cases():

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -34,7 +35,7 @@ def test_meaningless_scores_that_were_stored_are_undefined(cli, copy):
     names, expected = ["background_f1", "ari"], [[1, 1, 0, 0], [0, 0, 1, 1]]
     assert undefined(pq.read_table("run/cells.parquet")) == [[0] * 4] * 2
     assert undefined(load_run("run").cells) == expected
-    assert "0.250 (1 of 2 cases)" in cli("score", "run").out
+    assert re.search(r"no-necks +2/2 .* 0\.250 .*\n +\(1 case\)", cli("score", "run").out)
     assert undefined(pq.read_table("run/cells.parquet")) == expected
 
 
@@ -51,7 +52,7 @@ def test_the_report_is_written_again_and_spares_a_users_files(cli, copy):
         "0.25",
         "1",
     )
-    assert "0.250 (1 of 2 cases)" in Path("run/tables/methods.tex").read_text()
+    assert "0.250 (1 case)" in Path("run/tables/methods.tex").read_text()
 
 
 @pytest.mark.parametrize("name", ["tables/methods.tex", "tables/cases.csv", "figures/labels-1.pdf"])
