@@ -22,7 +22,7 @@ def provenance(plan: Plan) -> dict[str, Any]:
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
         "protocol": plan.protocol.model_dump(mode="json", exclude_unset=True),
         "versions": {"python": platform.python_version(), **_versions()},
-        "commit": _commit(),
+        "commit": _commit(Path(__file__).parents[2]),
         "hardware": {
             "system": platform.platform(),
             "processor": _processor(),
@@ -44,15 +44,18 @@ def _versions() -> dict[str, str]:
     return versions
 
 
-def _commit() -> str | None:
-    checkout = Path(__file__).parents[2]
+def _commit(checkout: Path) -> str | None:
     if not (checkout / ".git").exists():
         return None
-    command = ["git", "--no-optional-locks", "describe", "--always", "--abbrev=40", "--dirty"]
+
+    def git(*arguments: str) -> str:
+        command = ["git", "--no-optional-locks", *arguments]
+        return subprocess.check_output(command, cwd=checkout, stderr=subprocess.DEVNULL, text=True)
+
     try:
-        return subprocess.check_output(
-            command, cwd=checkout, stderr=subprocess.DEVNULL, text=True
-        ).strip()
+        commit = git("describe", "--always", "--abbrev=40").strip()
+        # `describe --dirty` writes the index, and leaves it locked if that write is killed.
+        return f"{commit}-dirty" if git("status", "--porcelain", "-uno") else commit
     except (OSError, subprocess.CalledProcessError):
         return None
 
