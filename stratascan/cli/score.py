@@ -9,6 +9,7 @@ from typer import Argument, Option
 from stratascan.core.errors import InputError
 from stratascan.core.terminal import Column, print_table
 
+_MOST_TARGETS = 500
 _CONVENTIONS = {
     "count": "unlabelled rows are background, and count against precision (--unlabelled count)",
     "drop": "unlabelled rows are left out (--unlabelled drop)",
@@ -68,6 +69,8 @@ def _score_files(
     from stratascan.scoring import score
 
     true, found = read_label_pair(truth, labels, background)
+    if not true.names:
+        raise InputError(f"{truth}: no row has a true label. Is this the right column?")
     scores = score(true.codes, found.codes, unlabelled=unlabelled)
     targets = [
         vars(target)
@@ -86,7 +89,9 @@ def _score_files(
 def _print_report(report: dict[str, Any]) -> None:
     from stratascan.runner.console import SCORE_COLUMNS
 
-    print_table(report["targets"], _TARGET_COLUMNS)
+    print_table(report["targets"][:_MOST_TARGETS], _TARGET_COLUMNS)
+    if (more := len(report["targets"]) - _MOST_TARGETS) > 0:
+        print(f"And {more:,} more populations: --json lists them all.\n")
     overall = SCORE_COLUMNS | {"n_clusters": Column("Clusters", ","), "ari": Column("ARI", ".3f")}
     print_table([report], overall)
     convention = _CONVENTIONS[report["unlabelled"]]

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
 
+from stratascan.core.text import clipped
 from stratascan.report.comparison import MEASURES, Comparison, Row, number, outcome
 
 MOST_METHODS = 30
@@ -19,7 +20,7 @@ _MARKERS = "osD^vPX"
 
 
 def wrapped(name: str, width: int = 32) -> str:
-    return fill(name if len(name) <= 3 * width else f"{name[: 3 * width - 1]}…", width)
+    return fill(clipped(name, 3 * width), width)
 
 
 def panels(

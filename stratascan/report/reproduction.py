@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from matplotlib.figure import Figure
 
 from stratascan.core.files import Content, ResultFolder
+from stratascan.io.parquet import write_parquet
 from stratascan.report import figures, published
 from stratascan.report.comparison import MEASURES, QUALITY, Comparison, Row
 from stratascan.report.pictures import draw_labels, pictured_cells
@@ -77,9 +78,7 @@ def record(name: str, run: Run, folder: ResultFolder) -> None:
         map(run.cells.schema.field, _KEPT), {"provenance": json.dumps(run.provenance)}
     )
     table, comparison = pa.Table.from_pylist(rows, schema), Comparison(rows)
-    files: dict[str, Content] = {
-        f"{name}.parquet": partial(pq.write_table, table, compression="zstd")
-    }
+    files: dict[str, Content] = {f"{name}.parquet": partial(write_parquet, table)}
     with figure_style():
         drawn = {f"{name}.png": _figure(EXPERIMENTS[name], comparison)}
         if name == "main-panel":
@@ -101,11 +100,14 @@ def _file_names(experiment: str) -> list[str]:
     return [f"{experiment}.parquet", f"{experiment}.png", *headline]
 
 
-def _is_recorded(experiment: str, folder: Path) -> bool:
+def _recorded(experiment: str, folder: Path) -> pa.Table | None:
+    """The experiment's table, unless the file is absent or somebody else's."""
     try:
-        return b"provenance" in (pq.read_schema(folder / f"{experiment}.parquet").metadata or ())
+        with (folder / f"{experiment}.parquet").open("rb") as file:
+            saved = pq.ParquetFile(file)
+            return saved.read() if b"provenance" in (saved.schema_arrow.metadata or ()) else None
     except (OSError, ValueError):
-        return False
+        return None
 
 
 def _recognise(folder: Path) -> Iterator[str]:
@@ -114,16 +116,15 @@ def _recognise(folder: Path) -> Iterator[str]:
     if page.is_file() and b"`make reproduce` writes this folder" in page.read_bytes()[:100]:
         yield page.name
     for experiment in EXPERIMENTS:
-        if _is_recorded(experiment, folder):
+        if _recorded(experiment, folder) is not None:
             yield from _file_names(experiment)
 
 
 def _section(experiment: Experiment, folder: Path) -> str:
     name, style = experiment.name, (experiment.measures, experiment.statistic)
     heading = f"## {name.replace('-', ' ').capitalize()}\n"
-    if not _is_recorded(name, folder):
+    if (table := _recorded(name, folder)) is None:
         return f"{heading}\nNot run.\n"
-    table = pq.read_table(folder / f"{name}.parquet")
     comparison = Comparison(table.to_pylist())
     parts = [heading, _account(comparison, json.loads(table.schema.metadata[b"provenance"]))]
     if experiment.averaged:

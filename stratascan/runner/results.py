@@ -11,11 +11,11 @@ from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from stratascan.core.arrays import Floats, Ints
 from stratascan.core.errors import InputError
 from stratascan.core.text import counted
+from stratascan.io.parquet import write_parquet
 from stratascan.runner.cells import Cell, Record, Status, score_both_ways
 from stratascan.runner.execution.dispatch import Ceilings
 from stratascan.runner.store import TABLES, Store
@@ -107,7 +107,7 @@ class Run:
         rows = self.rows()
         ended = [row for row in rows if row["status"] != "pending"]
         tables = _cells_table(ended), _targets_table(ended), _summary_table(rows)
-        writers = (partial(pq.write_table, table) for table in tables)
+        writers = (partial(write_parquet, table) for table in tables)
         self.store.write_tables(dict(zip(TABLES, writers, strict=True)))
 
 

@@ -182,8 +182,8 @@ def _recognise(folder: Path) -> Iterator[str]:
             if read(Store(folder)):
                 yield name
     for name in TABLES:
-        with suppress(OSError, ValueError):
-            schema = pq.read_schema(folder / f"{name}.parquet")
+        with suppress(OSError, ValueError), (folder / f"{name}.parquet").open("rb") as file:
+            schema = pq.read_schema(file)
             # pandas and R leave metadata in a table that a user has saved again.
             if {"case", "method", "told", "unlabelled"} <= set(
                 schema.names

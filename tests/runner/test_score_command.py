@@ -1,6 +1,7 @@
 import json
 import re
 
+import numpy as np
 import pytest
 
 
@@ -32,3 +33,16 @@ def test_json(cli, files, convention, f1):
 def test_the_two_forms_do_not_mix(cli, files, tmp_path):
     assert cli("score", tmp_path, *files).status == cli("score", *files[:2]).status == 2
     assert "not a run folder" in cli("score", tmp_path).err
+
+
+def test_undefined_scores_are_null(cli, files):
+    report = json.loads(cli("score", *files, "--background", "T cell", "--json").out)
+    assert (report["n_targets"], report["ari"], report["ami"]) == (1, None, None)
+    report = json.loads(cli("score", *files[:4], "--json").out)
+    assert (report["background_f1"], report["noise_aware_f1"]) == (None, None)
+
+
+def test_thousands_of_populations_are_not_all_printed(cli, tmp_path):
+    np.save(labels := tmp_path / "labels.npy", np.arange(3000))
+    out = cli("score", "--truth", labels, "--labels", labels).out
+    assert out.count("\n") < 520 and "2,500 more populations" in out

@@ -2,8 +2,10 @@
 
 import csv
 import json
+import os
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -76,3 +78,12 @@ def test_results_are_recorded_again(cli, copy):
     shutil.copytree("run", "runs/cytometry")
     assert cli("reproduce", "cytometry", "--no-run").status == 0
     assert pq.read_table("results/cytometry.parquet")["ari"].null_count == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_folders_whose_names_are_not_utf_8(cli, copy):
+    runs = Path(os.fsdecode("données".encode("latin-1")))
+    shutil.copytree("run", runs / "cytometry")
+    assert cli("score", runs / "cytometry").status == 0
+    assert cli("reproduce", "--no-run", "--runs", runs, "--out", runs).status == 0
+    assert "4 of 4 cells completed" in (runs / "README.md").read_text("utf-8")
