@@ -1,19 +1,40 @@
 # Each target installs what it needs into $(VENV), at the versions in constraints.txt.
 #   PYTHON=python3.13   the interpreter of a new environment
 #   DATA_DIR=path       real data sets
+#   WORKERS=1           test processes; by default one a core, up to four
 #   ARGS="..."          further options for the target's command
 PYTHON ?= python3
 VENV ?= .venv
+OLDEST ?= 3.11
+NEWEST ?= 3.15
+WORKERS ?= auto
 PY = $(VENV)/bin/python
 DATA = $(if $(DATA_DIR),--data-dir "$(DATA_DIR)")
+TEST_DATA = $(if $(DATA_DIR),STRATASCAN_DATA="$$(cd "$(DATA_DIR)" && pwd)")
+PYTEST = -m pytest -n $(WORKERS) --maxprocesses 4 --dist loadfile $(ARGS)
 
-.PHONY: run test lint benchmark quality train reproduce reproduce-full extras
+.PHONY: run test test-bounds test-lowest test-newest constraints lint benchmark quality train reproduce reproduce-full extras
 
 run: $(VENV)/installed-core
 	$(PY) -m stratascan run quick $(ARGS)
 
 test: $(VENV)/installed-dev
-	$(if $(DATA_DIR),STRATASCAN_DATA="$$(cd "$(DATA_DIR)" && pwd)") $(PY) -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(TEST_DATA) $(PY) $(PYTEST)
+
+# These two ignore constraints.txt: they test the ends of the ranges in pyproject.toml.
+test-bounds: test-lowest test-newest
+test-lowest: INTERPRETER = $(OLDEST)
+test-lowest: RESOLUTION = lowest-direct
+test-newest: INTERPRETER = $(NEWEST)
+test-newest: RESOLUTION = highest
+test-lowest test-newest: $(VENV)/installed-dev
+	$(PY) -m uv venv --clear --python $(INTERPRETER) build/$@
+	$(PY) -m uv pip install --python build/$@ --resolution $(RESOLUTION) --all-extras -r pyproject.toml -e .
+	$(TEST_DATA) NUMBA_CACHE_DIR="$(CURDIR)/build/$@/numba" build/$@/bin/python $(PYTEST)
+
+constraints: $(VENV)/installed-dev
+	$(PY) -m uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+		--no-header --no-annotate --upgrade -o constraints.txt
 
 lint: $(VENV)/installed-dev
 	$(PY) -m ruff check
