@@ -20,6 +20,7 @@ SPEED = {
     "widths": "breadth:widths",
     "operations": "breadth:operations",
     "files": "files:files",
+    "add-ons": "fits:add_ons",
     "startup": "startup:startup",
 }
 SECTIONS = SPEED | {
@@ -29,8 +30,9 @@ SECTIONS = SPEED | {
     "spade": "spade:beside_densitree",
     "spade-properties": "spade:properties",
     "sharpening": "sharpening:accuracy",
-    "add-ons": "fits:add_ons",
     "pictures": "pictures:pictures",
     "faults": "faults:faults",
 }
 NEED_CYTOMETRY = ("cytometry", "recall", "spade")
+# --record rewrites what these have between <!-- SECTION --> and <!-- end -->.
+PAGES = [ROOT / "docs" / f"{name}.md" for name in ("performance", "article", "spade", "sharpening")]

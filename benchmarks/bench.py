@@ -16,7 +16,7 @@ import pandas as pd
 import yaml
 from matplotlib.figure import Figure
 
-from benchmarks import ROOT
+from benchmarks import PAGES, ROOT
 from stratascan.core.files import atomic_path
 from stratascan.report.formats import Table
 from stratascan.runner.provenance import provenance
@@ -82,7 +82,7 @@ class Bench:
         """Print a section and, if asked to record, replace its block in the manual."""
         print(f"## {name}\n\n{text}", flush=True)
         block = re.compile(rf"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
-        for page in (ROOT / "docs").glob("*.md") if self.record else ():
+        for page in PAGES if self.record else ():
             old = page.read_text(encoding="utf-8")
             if block.search(old):
                 with atomic_path(page) as new:
