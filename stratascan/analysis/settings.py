@@ -76,12 +76,18 @@ def write_record(settings: Settings, preparation: Preparation, path: Path) -> No
 def read_record(path: Path) -> dict[str, Any]:
     """What `write_record` wrote."""
     try:
-        record: dict[str, Any] = json.loads(path.read_bytes())
-        newer, _ = record["format"] > FORMAT, record["settings"]
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        record = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
         cause = clipped(str(error))
         raise InputError(f"{path}: not the settings of `stratascan cluster` ({cause}).") from None
-    if newer:
+    if not (
+        isinstance(record, dict) and type(record.get("format")) is int and "settings" in record
+    ):
+        raise InputError(
+            f"{path}: not the settings of `stratascan cluster`, which have a whole number as "
+            '"format", and "settings".'
+        )
+    if record["format"] > FORMAT:
         raise InputError(f"{path}: a newer StrataSCAN wrote these settings. Upgrade to use them.")
     return record
 

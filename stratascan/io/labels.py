@@ -1,6 +1,8 @@
 """Columns of labels, as numbers or text, to integer codes."""
 
 import logging
+import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -144,7 +146,9 @@ def encode_labels(
 def _label_text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return tidy_text(str(value))
+    text = tidy_text(str(value))
+    narrow = unicodedata.normalize("NFKC", text)  # for full-width digits
+    return narrow if re.fullmatch(r"-?[0-9]+", narrow) else text
 
 
 def without_gaps(table: pa.Table) -> pa.Table:

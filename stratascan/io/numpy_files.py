@@ -47,7 +47,7 @@ def read_npy(path: Path, request: Request) -> pa.Table:
     with damaged_if(*_BAD_ARRAY):
         array = npy.open_memmap(path, mode="r")  # checks the length before any allocation
     names, columns = array_columns(np.array(array), "x")
-    return build_table(names, columns, matrix_columns=len(names) * (array.ndim == 2))
+    return build_table(names, columns, matrix_columns=len(names) if array.ndim == 2 else 0)
 
 
 def read_npz(path: Path, request: Request) -> pa.Table:

@@ -114,3 +114,13 @@ def test_control_codes_reach_neither_the_terminal_nor_a_result(run, blobs):
     shown = [result.out + result.err for result in printed]
     for text in [*shown, *(path.name + path.read_text("utf-8") for path in results)]:
         assert "\x1b" not in text
+
+
+def test_a_full_disk_under_h5py_is_one_line(run, blobs, monkeypatch):
+    def full(*_):
+        raise RuntimeError("Can't decrement id ref count (unable to extend file, errno = 28)")
+
+    monkeypatch.setattr(pytest.importorskip("anndata").AnnData, "write_h5ad", full)
+    save(blobs, "a.csv")
+    said = run("cluster a.csv --out out --export h5ad", 2).err
+    assert said.endswith("a_clustered.h5ad: cannot write it: No space left on device\n")

@@ -111,6 +111,19 @@ def test_an_h5ad_file_with_many_genes_gives_its_labels_and_its_components(cells)
         read_table(path)
 
 
+def test_an_h5ad_file_from_before_anndata_0_7(tmp_path):
+    pytest.importorskip("anndata")
+    with pytest.importorskip("h5py").File(tmp_path / "a.h5ad", "w") as file:
+        file["X"] = X[:2, :1]
+        file["obs"] = np.array([("c1", 1), ("c2", 0)], [("index", "S2"), ("louvain", "i1")])
+        file["var"] = np.array([("CD3",)], [("index", "S3")])
+        file["obsm"] = np.array([((1, 2),), ((3, 4),)], [("pca", "f4", (2,))])
+        file["uns/louvain_categories"] = np.array(["B", "T"], "S1")
+    table = read_table(tmp_path / "a.h5ad", part="pca")
+    assert table.to_pydict() == {"pca1": [1, 3], "pca2": [2, 4], "louvain": ["T", "B"]}
+    assert read_table(tmp_path / "a.h5ad").column_names == ["CD3", "louvain"]
+
+
 def test_unused_layers_are_not_loaded(cells, peak_megabytes):
     path = cells(X, obsm={"images": np.zeros((30, 100_000))})
     peak_megabytes()

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from stratascan.core.errors import InputError
-from stratascan.datasets import load_case, read_table
+from stratascan.datasets import load_case, read_labels, read_table
 
 
 def column_of(path, cells):
@@ -44,6 +44,28 @@ def test_files_in_different_units_are_not_pooled(tmp_path, cli):
 def test_the_unnamed_index_of_a_csv_file_is_no_feature(tmp_path):
     pd.DataFrame({"mass": [1.5, 2.5, 0.5]}, index=[0.1, 0.7, 0.3]).to_csv(tmp_path / "a.csv")
     assert load_case(tmp_path / "a.csv").columns == ["mass"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "cluster\n(1)\n3\n(1)\n2\n3\n",
+        "cluster\n1-\n3\n1-\n2\n3\n",
+        "cluster\n\uff0d\uff11\n3\n-1\n2\n3\n",
+        "```\ncluster\n-1\n3\n-1\n2\n3\n```\n",
+        ",cluster\n0,-1\n1,3\n2,-1\n3,2\n4,3\n",
+        "event,cluster\n-,\n0,-1\n1,3\n2,-1\n3,2\n4,3\n",
+    ],
+)
+def test_no_label_is_lost_or_gained_at_either_end(tmp_path, content):
+    (tmp_path / "a.csv").write_text(content, "utf-8")
+    assert read_labels(tmp_path / "a.csv").codes.tolist() == [-1, 3, -1, 2, 3]
+
+
+@pytest.mark.parametrize("first", ["NaN", "about 0"])
+def test_a_first_row_with_a_slip_is_not_taken_for_the_header(tmp_path, first):
+    (tmp_path / "a.csv").write_text(f"event,gate\n{first},T\n1,B\n2,T\n3,B\n4,T\n")
+    assert read_labels(tmp_path / "a.csv").codes.tolist() == [1, 0, 1, 0, 1]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])

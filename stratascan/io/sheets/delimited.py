@@ -91,11 +91,22 @@ def _detect_delimiter(lines: list[str]) -> str:
     from clevercsv import Detector  # slow to import
 
     # The last lines are the least likely to be titles.
-    text = "\n".join(line[:_DECIDING_CHARACTERS] for line in lines[-_DECIDING_LINES:])
-    dialect = Detector().detect(text, delimiters=_DELIMITERS)
+    lines = [line[:_DECIDING_CHARACTERS] for line in lines[-_DECIDING_LINES:]]
+    dialect = Detector().detect("\n".join(lines), delimiters=_possible_delimiters(lines))
     if dialect is None:
         raise InputError("its delimiter is unclear. Save it with commas or tabs between the cells.")
     return dialect.delimiter or _NO_DELIMITER
+
+
+def _possible_delimiters(lines: list[str]) -> list[str]:
+    """Where a tab or semicolon sets numbers apart evenly, commas are decimal or part of a text."""
+    unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines]
+    for mark in "\t;":
+        rows = [line.split(mark) for line in unquoted if mark in line]
+        widths = Counter(len(row) for row in rows if any(map(is_number, row)))
+        if 2 * max(widths.values(), default=0) > len(lines):
+            return [mark]
+    return _DELIMITERS
 
 
 def _first_rows(text: str, delimiter: str) -> tuple[list[list[str]], list[int]]:

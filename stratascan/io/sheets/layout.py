@@ -18,6 +18,9 @@ from stratascan.io.table import LABEL_NAMES, annotate, build_table, fold, is_num
 
 SAMPLE_ROWS = 1000
 _DATA_RUN = 5
+_DECIDING_ROWS = 50
+# Numbers that the reader does not take, such as (1), 1- or full-width digits. They are no names.
+_ODD_NUMBER = re.compile(r"\([\d.,]+\)|[\d.,]+-|[\uff0d-\uff19]+")
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|mean|average):?")
 
 Rows = Sequence[Sequence[str]]
@@ -38,7 +41,7 @@ def find_layout(sample: Rows) -> Layout:
     if not rows:
         raise InputError("it is empty.")
     check_size(1, max(map(len, rows.values())))
-    later = list(rows.values())[len(rows) // 2 :][-50:]
+    later = list(rows.values())[len(rows) // 2 :][-_DECIDING_ROWS:]
     numeric = [
         index
         for index, cells in enumerate(zip_longest(*later, fillvalue=""))
@@ -103,28 +106,44 @@ def _above_numbers(rows: dict[int, list[str]], numeric: list[int]) -> tuple[int 
     candidates: list[int] = []
     run = 0
     for index, row in rows.items():
-        words, numbers = sum(map(is_word, measures[index])), sum(map(is_number, measures[index]))
+        numbers = sum(map(_looks_numeric, measures[index]))
+        words = sum(is_word(cell) and not _looks_numeric(cell) for cell in measures[index])
         if numbers and numbers >= words and (run or candidates or not words):
             if (run := run + 1) == _DATA_RUN:
                 break
         elif any(map(is_word, row)) and _could_name(row, fullest, len(numeric)):
             candidates.append(index)
             run = 0
+    with_numbers = [index for index, cells in measures.items() if any(map(_looks_numeric, cells))]
+    candidates = [index for index in candidates if index <= with_numbers[-1]]  # not a footnote
     if not candidates:
-        first = next(index for index, cells in measures.items() if any(map(is_number, cells)))
+        first = with_numbers[0]
         return (first, first + 1) if _has_numbers_as_names(rows, first) else (None, first)
 
-    def likeness(index: int) -> tuple[bool, bool, int, int]:
+    last_rows = list(rows.items())[max(len(rows) // 2, len(rows) - _DECIDING_ROWS) :]
+
+    def repeats_a_value(index: int) -> bool:
+        """Whether a word of the row comes again in its column, as a name does not."""
+        row = rows[index]
+        below = (other for place, other in last_rows if place > index and other != row)
+        return any(
+            a == b and is_word(a) for other in below for a, b in zip(row, other, strict=False)
+        )
+
+    def likeness(index: int) -> tuple[bool, bool, bool, int, int]:
         row = rows[index]
         names = {cell for cell in row if re.search(r"\w", cell) and cell[0] not in "[("}
         # Full rows above a narrow table are settings; below a wide one's header, they are units.
         place = index if width <= 2 else -index
-        return not re.match("#.", row[0]), _filled(row) <= width, len(names), place
+        is_comment = re.match("#.", row[0]) is not None
+        return not is_comment, _filled(row) <= width, not repeats_a_value(index), len(names), place
 
     best = rows[max(candidates, key=likeness)]
     header = next(index for index in candidates if rows[index] == best)
     start = header + 1
-    while start in rows and _is_subheading(measures[start]):
+    while start in rows and _is_subheading(rows[start], measures[start]):
+        if repeats_a_value(start):
+            break
         start += 1
     return header, start
 
@@ -136,10 +155,16 @@ def _could_name(row: list[str], fullest: int, numeric_columns: int) -> bool:
     return lacks_only_the_index or half_full
 
 
-def _is_subheading(measures: list[str]) -> bool:
-    """Whether the cells above the numbers give units, or are a ruled line."""
-    ruled = len(measures) > 1 and set("".join(measures)) == {"-"}
-    return ruled or (any(map(is_word, measures)) and not any(map(is_number, measures)))
+def _is_subheading(row: list[str], measures: list[str]) -> bool:
+    """Whether a row below the header gives units, or is a ruled line."""
+    if any(len(cells) > 1 and set("".join(cells)) == {"-"} for cells in (row, measures)):
+        return True
+    has_units = any(is_word(cell) and not re.search(r" -?[\d.,]+$", cell) for cell in measures)
+    return has_units and not any(map(_looks_numeric, measures))
+
+
+def _looks_numeric(cell: str) -> bool:
+    return is_number(cell) or _ODD_NUMBER.fullmatch(cell) is not None
 
 
 def _has_numbers_as_names(rows: dict[int, list[str]], first: int) -> bool:
@@ -185,16 +210,18 @@ def _data_rows(names: list[str], columns: list[pa.ChunkedArray]) -> tuple[Bools,
     if len(columns) == 1:  # A gap in a single column may be a missing label.
         empty &= np.cumsum(filled[::-1])[::-1] == 0
     repeated = np.asarray(reduce(pc.and_, map(pc.equal, columns, names))) & ~empty
-    remarks = (
-        np.asarray(pc.match_substring_regex(columns[0], "^(#|```)"))
-        & (filled == 1)
-        & (len(columns) > 1)
-    )
+    opening = "^(#|```)" if len(columns) > 1 else "^```"  # A lone "#3" or "#N/A" may be a label.
+    remarks = np.asarray(pc.match_substring_regex(columns[0], opening)) & (filled == 1)
     for row in np.flatnonzero(~empty & ~remarks)[:0:-1][:10] if len(columns) > 1 else ():
         first = columns[0][row].as_py()
         is_total = _TOTAL.fullmatch(first) and pc.sum(pc.equal(columns[0], first)).as_py() == 1
-        is_footnote = filled[row] == 1 and is_word(first) and (" " in first or ":" in first)
-        if not (is_total or (is_footnote and (empty[row - 1] or is_number(columns[0][0].as_py())))):
+        top = columns[0][0].as_py()
+        is_alone = filled[row] == 1 and is_word(first) and (" " in first or ":" in first)
+        is_captioned = ": " in first and ": " not in top  # "Source: our lab, 2020" is two cells.
+        is_footnote = (is_alone and is_number(top)) or (
+            empty[row - 1] and (is_alone or is_captioned)
+        )
+        if not (is_total or is_footnote):
             break
         remarks[row] = True
     kinds = {"empty rows": empty, "repeats of the header": repeated, "remarks or totals": remarks}
