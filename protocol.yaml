@@ -1,0 +1,1 @@
+{cases: [{family: moons_2d, n: 1000}], methods: [StrataSCAN]}
