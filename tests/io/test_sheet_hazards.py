@@ -53,6 +53,8 @@ def test_the_unnamed_index_of_a_csv_file_is_no_feature(tmp_path):
         "cluster\n1-\n3\n1-\n2\n3\n",
         "cluster\n\uff0d\uff11\n3\n-1\n2\n3\n",
         "```\ncluster\n-1\n3\n-1\n2\n3\n```\n",
+        "cluster\nunassigned\n3\n-1\n2\n3\n",
+        "found\n-1\n3\nnoise\n2\n3\n",
         ",cluster\n0,-1\n1,3\n2,-1\n3,2\n4,3\n",
         "event,cluster\n-,\n0,-1\n1,3\n2,-1\n3,2\n4,3\n",
     ],

@@ -108,7 +108,10 @@ def _above_numbers(rows: dict[int, list[str]], numeric: list[int]) -> tuple[int 
     for index, row in rows.items():
         numbers = sum(map(_looks_numeric, measures[index]))
         words = sum(is_word(cell) and not _looks_numeric(cell) for cell in measures[index])
-        if numbers and numbers >= words and (run or candidates or not words):
+        has_numbers = numbers and numbers >= words and (run or candidates or not words)
+        # In a single column, a word straight below a number or a label's header is a value too.
+        follows = run or (candidates and _names_labels(rows[candidates[-1]]))
+        if has_numbers or (width == 1 and follows and index - 1 in rows):
             if (run := run + 1) == _DATA_RUN:
                 break
         elif any(map(is_word, row)) and _could_name(row, fullest, len(numeric)):
@@ -142,10 +145,14 @@ def _above_numbers(rows: dict[int, list[str]], numeric: list[int]) -> tuple[int 
     header = next(index for index in candidates if rows[index] == best)
     start = header + 1
     while start in rows and _is_subheading(rows[start], measures[start]):
-        if repeats_a_value(start):
+        if repeats_a_value(start) or (_names_labels(best) and rows[start][0][:1] not in "[("):
             break
         start += 1
     return header, start
+
+
+def _names_labels(row: list[str]) -> bool:
+    return len(row) == 1 and fold(row[0]) in LABEL_NAMES
 
 
 def _could_name(row: list[str], fullest: int, numeric_columns: int) -> bool:
