@@ -14,7 +14,7 @@ DECLARED = [*PROJECT["dependencies"], *chain(*PROJECT["optional-dependencies"].v
 PINS = [Requirement(line) for line in (ROOT / "constraints.txt").read_text("utf-8").splitlines()]
 
 
-@pytest.mark.parametrize("wanted", map(Requirement, DECLARED), ids=lambda wanted: wanted.name)
+@pytest.mark.parametrize("wanted", [*map(Requirement, DECLARED)], ids=lambda wanted: wanted.name)
 def test_a_dependency_has_a_lower_bound_and_a_pin_within_its_range(wanted):
     assert ">=" in {bound.operator for bound in wanted.specifier}
     own = [pin for pin in PINS if pin.name == canonicalize_name(wanted.name)]
