@@ -150,6 +150,8 @@ def write_sample(path):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("suffix", [".fcs", ".csv", ".parquet", ".npy", ".npz", ".xlsx", ".h5ad"])
 def test_damaged_files_are_read_or_refused_in_one_line(tmp_path, suffix, rounds=60):
+    if suffix == ".h5ad" and pytest.importorskip("h5py").version.hdf5_version_tuple < (1, 14):
+        pytest.skip("HDF5 1.10 crashes on damaged files; h5py's wheels bring a newer one")
     path = tmp_path / f"a{suffix}"
     write_sample(path)
     assert load_case(path).X.shape == (30, 3)
