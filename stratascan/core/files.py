@@ -15,6 +15,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from stratascan.core.errors import InputError
+from stratascan.core.terminal import printable
 
 Content = str | bytes | Callable[[Path], object]  # Or a function that writes to the given path.
 
@@ -207,7 +208,7 @@ class ResultFolder:
             shutil.move(self.path / name, folder / name)
         logging.getLogger("stratascan").warning(
             "The earlier results had no checksums, so they were moved to %s and not deleted.",
-            folder,
+            printable(str(folder)),  # A log's other handlers may not cope with its bytes.
         )
 
     def _read_manifest(self) -> _Manifest:
