@@ -1,0 +1,56 @@
+"""Random clustering problems with known answers: all that the default's rules are fitted on.
+
+A problem is a kind of structure, then perhaps background, then the flaws of real measurements.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import Generator
+
+from stratascan.datasets.problems import blobs, embeddings, fields, markers, shapes
+from stratascan.datasets.problems.draws import Problem, log_uniform
+from stratascan.datasets.problems.flaws import add_flaws
+
+# Each kind's share of the problems, and the least and most rows that it is usually given.
+KINDS: dict[Callable[[Generator, int], Problem], tuple[float, int, int]] = {
+    blobs.blobs: (19, 60, 20_000),
+    blobs.packed: (3, 400, 40_000),
+    blobs.identities: (1.2, 500, 14_000),
+    blobs.few_rows: (3.5, 3, 80),
+    blobs.classes_of_a_table: (11, 100, 1_500),
+    blobs.answers: (2, 150, 10_000),
+    blobs.repeated_rows: (1, 100, 5_000),
+    blobs.one_group: (5.5, 50, 15_000),
+    shapes.curves: (12, 150, 15_000),
+    shapes.nested: (6, 200, 40_000),
+    shapes.sheets: (1.2, 600, 8_000),
+    shapes.tiles: (5, 150, 8_000),
+    fields.spots: (8.5, 250, 8_000),
+    fields.crowded_field: (3, 1_500, 20_000),
+    fields.beside_flat_regions: (1.5, 400, 30_000),
+    fields.only_noise: (3, 80, 15_000),
+    markers.cell_populations: (9, 1_500, 35_000),
+    embeddings.topics: (8, 800, 7_000),
+    embeddings.styles: (6, 400, 10_000),
+    embeddings.expression: (6, 150, 3_000),
+}
+_LARGE = 0.03  # The share of problems that have up to _MOST_ROWS, among kinds that come large.
+_MOST_ROWS = 300_000
+
+
+def random_problem(seed: int | list[int], n: int | None = None) -> tuple[str, Problem]:
+    """The name of a kind, and its rows with their truth, in which -1 is background.
+
+    ``n`` asks for about that many rows; by default it is random too.
+    """
+    rng = np.random.default_rng(seed)
+    shares = np.array([share for share, _, _ in KINDS.values()])
+    kind = list(KINDS)[rng.choice(len(KINDS), p=shares / shares.sum())]
+    _, least, most = KINDS[kind]
+    if most >= 15_000 and rng.random() < _LARGE:
+        least, most = most, _MOST_ROWS
+    X, y = add_flaws(rng, kind(rng, n or int(log_uniform(rng, least, most))))
+    order = rng.permutation(len(y))
+    names = np.unique(np.append(y, -1), return_inverse=True)[1][:-1] - 1
+    return kind.__name__, Problem(X[order].astype(np.float32), names[order])

@@ -1,0 +1,96 @@
+"""Problems in which background holds many or all of the rows."""
+
+import numpy as np
+from numpy.random import Generator
+from scipy.spatial import KDTree
+
+from stratascan.core.arrays import BACKGROUND
+from stratascan.datasets.problems.draws import (
+    Problem,
+    frame,
+    group_sizes,
+    log_uniform,
+    one_of,
+    place_apart,
+    stack,
+    standard,
+    typical_density,
+    whole,
+    with_background,
+)
+from stratascan.datasets.problems.flaws import echoed
+
+
+def spots(rng: Generator, n: int) -> Problem:
+    """Many small groups scattered over even background; each point may be seen several times."""
+    columns, echoes = one_of(rng, 2, 2, 2, 2, 2, 3, 5), rng.random() < 0.3
+    ratio = log_uniform(rng, 0.2, 6)
+    size = log_uniform(rng, 5, one_of(rng, 25, 150))
+    count = int(np.clip(n / (1 + ratio) / size / (1 + 2 * echoes), 5, 200))
+    varied, stretch = one_of(rng, 0, 0, 0.3, 0.6), one_of(rng, 0, 0, 0.3, 0.6)
+    # The peak of a spot over the background: the smaller the spot, the higher it must stand.
+    contrast = log_uniform(rng, 3 + 50 / size, 150)
+    side = (count * ratio * contrast * (2 * np.pi) ** (columns / 2)) ** (1 / columns)
+    side = max(side, 8 * count ** (1 / columns))
+    centres = rng.uniform(0, side, (count, columns))
+    centres = np.delete(centres, KDTree(centres).query_pairs(3.5, output_type="ndarray")[:, 1], 0)
+    law, shape = one_of(rng, "normal", "normal", "ball"), rng.lognormal(0, stretch, columns)
+    shape /= shape.prod() ** (1 / columns)
+    groups = []
+    for centre in centres:
+        points = standard(rng, max(5, int(size * rng.lognormal(0, varied))), columns, law) * shape
+        groups.append(points @ frame(rng, columns, columns) * rng.lognormal(0, varied / 2) + centre)
+    noise = rng.uniform(-2, side + 2, (int(count * size * ratio), columns))
+    if rng.random() < 0.2:  # The background thins out towards one side.
+        noise = noise[rng.random(len(noise)) * rng.uniform(0.3, 1) < 1 - noise[:, 0] / side]
+    problem = with_background(stack(groups), noise)
+    return (
+        echoed(rng, problem, log_uniform(rng, 0.1, 0.7), rng.uniform(2, 6)) if echoes else problem
+    )
+
+
+def crowded_field(rng: Generator, n: int) -> Problem:
+    """A few groups, tight in some columns only, in a broad, peaked and heavy-tailed crowd."""
+    columns, count = whole(rng, 2, 9), one_of(rng, 1, 1, 1, 2, 3, 6, 10)
+    laws = [one_of(rng, "box", "box", "normal", "heavy", "skewed") for _ in range(columns)]
+    noise = np.hstack([standard(rng, n, 1, law) for law in laws])
+    peaked = np.array(laws) != "box"
+    noise[:, peaked] *= rng.lognormal(0, one_of(rng, 0, 0.3, 0.6), (n, 1))
+    groups = []
+    for size in group_sizes(rng, int(n * log_uniform(rng, 0.008, 0.15)), count, 0.5, 40):
+        centre = noise[rng.integers(n)] * np.where(peaked, rng.uniform(0.7, 1.6), 0.5)
+        widths = rng.lognormal(0, one_of(rng, 0.1, 0.8, 1.2), columns)
+        points = standard(rng, size, columns, one_of(rng, "normal", "heavy", "cusped"))
+        # Narrow it until the crowd within its body is a small part of it.
+        wanted, scale = size * log_uniform(rng, 0.01, 0.5), 1.0
+        while (
+            ((noise - centre) ** 2 @ np.minimum(widths * scale, 0.6) ** -2.0) < columns + 2
+        ).sum() > wanted or scale * widths.min() > 0.3:
+            scale *= 0.75
+        groups.append(centre + points * np.minimum(widths * scale, 0.6))
+    return with_background(stack(groups), noise)
+
+
+def beside_flat_regions(rng: Generator, n: int) -> Problem:
+    """Groups next to flat, far sparser regions, which hold most of the rows."""
+    columns, regions = one_of(rng, 2, 2, 3), one_of(rng, 1, 2, 2)
+    sizes = group_sizes(rng, int(n * log_uniform(rng, 0.008, 0.3)), whole(rng, 1, 6), 0.3, 40)
+    groups = [rng.normal(size=(size, columns)) for size in sizes]
+    problem = stack(place_apart(rng, groups, rng.uniform(3, 8), 1.5))
+    count = max(n - len(problem.y), 2 * len(problem.y)) // regions
+    volume = count / (typical_density(groups[0]) * log_uniform(rng, 0.005, 0.15))
+    extent = np.append(log_uniform(rng, 0.5, 40), np.ones(columns - 1))
+    extent *= (volume / extent.prod()) ** (1 / columns)
+    middle, reach = problem.X.mean(axis=0), np.ptp(problem.X[:, 0]) / 2 + log_uniform(rng, 1.5, 12)
+    for side in (1, -1)[:regions]:
+        noise = rng.uniform(-0.5, 0.5, (count, columns)) * extent + middle
+        noise[:, 0] += side * (reach + extent[0] / 2)
+        problem = with_background(problem, noise)
+    return problem
+
+
+def only_noise(rng: Generator, n: int) -> Problem:
+    """One flat region, and nothing else."""
+    columns = one_of(rng, 1, 1, 2, 2, 2, 3, 3, 4, 6)
+    X = rng.random((n, columns)) * rng.lognormal(0, one_of(rng, 0, 0, 0.4), columns)
+    return Problem(X, np.full(n, BACKGROUND))

@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from sklearn.neighbors import NearestNeighbors
+
+from stratascan.datasets.problems import KINDS, random_problem
+from stratascan.datasets.problems.draws import drawn_together, place_apart
+from stratascan.datasets.problems.flaws import add_flaws
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.__name__)
+def test_every_kind_gives_finite_labelled_rows_at_its_least_size(kind):
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        X, y = add_flaws(random, kind(random, KINDS[kind][1]))
+        assert len(X) == len(y) and np.isfinite(X).all()
+        assert (y.max() < 0) == (kind.__name__ == "only_noise")
+
+
+def test_a_seed_fixes_a_problem_and_groups_are_numbered_from_zero():
+    kinds = set()
+    for seed in range(40):
+        (kind, (X, y)), (_, again) = (random_problem(seed, n=300) for _ in range(2))
+        np.testing.assert_array_equal(X, again.X)
+        assert set(y) - {-1} == set(range(y.max() + 1))
+        kinds.add(kind)
+    assert len(kinds) > 8
+
+
+def test_groups_are_placed_as_far_apart_as_asked():
+    random = np.random.default_rng(0)
+    groups = [random.normal(size=(200, 2)) * random.uniform(0.3, 3, 2) for _ in range(12)]
+    placed, separations = place_apart(random, groups, 2, 1.2), []
+    for place, first in enumerate(placed):
+        for second in placed[:place]:
+            way = second.mean(axis=0) - first.mean(axis=0)
+            separations.append(way @ way / ((first @ way).std() + (second @ way).std()))
+    assert 2 <= min(separations) < 2.4
+
+
+@pytest.mark.parametrize("strays", [0.05, 0.3])
+def test_classes_are_drawn_together_until_they_touch(strays):
+    random = np.random.default_rng(0)
+    y = np.arange(10).repeat(100)
+    centres, offsets = random.normal(size=(10, 20))[y], random.normal(size=(len(y), 20))
+    X = drawn_together(random, centres, offsets, strays, (0.1, 0.7))
+    neighbors = NearestNeighbors(n_neighbors=10).fit(X).kneighbors(return_distance=False)
+    assert np.mean(y[neighbors] != y[:, None]) == pytest.approx(strays, rel=0.5)
