@@ -12,12 +12,9 @@ cases:
   - {family: imbalanced_16d, n: 20000}
 methods:
   - StrataSCAN
-  - {id: without-noise-columns, method: StrataSCAN, params: {without: [[noise-columns]]}}
-  - {id: without-necks, method: StrataSCAN, params: {without: [[necks]]}}
-  - {id: without-strata, method: StrataSCAN, params: {without: [[strata]]}}
-  - {id: without-flat-regions, method: StrataSCAN, params: {without: [[flat-regions]]}}
-  - {id: without-cuts, method: StrataSCAN, params: {without: [[cuts]]}}
-  - {id: without-mending, method: StrataSCAN, params: {without: [[mending]]}}
-  - {id: without-clumps, method: StrataSCAN, params: {without: [[clumps]]}}
+  - {id: without-noise-directions, method: StrataSCAN, params: {without: [[noise-directions]]}}
+  - {id: without-dithering, method: StrataSCAN, params: {without: [[dithering]]}}
+  - {id: without-context, method: StrataSCAN, params: {without: [[context]]}}
+  - {id: without-membership, method: StrataSCAN, params: {without: [[membership]]}}
   - StrataSCAN-article
   - StrataSCAN-article-single-layer

@@ -11,18 +11,20 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from stratascan import article
+from stratascan.core.arguments import Count, checked
 from stratascan.core.arrays import Floats, Ints
 from stratascan.core.errors import InputError
 from stratascan.core.model_file import open_model, write_model
 from stratascan.core.threads import thread_count
-from stratascan.core.validation import as_points
+from stratascan.core.validation import as_points, as_weights
 from stratascan.neighbors import HNSWConfig, KNNGraph, NeighborIndex
 from stratascan.valleys.cloud import USUAL_K
-from stratascan.valleys.fit import fit_valleys
-from stratascan.valleys.labeller import Labeller, per_row
-from stratascan.valleys.parameters import as_config, as_weights, check_parameters
-from stratascan.valleys.settings import Settings
-from stratascan.valleys.stages import STRATA
+from stratascan.valleys.cluster_tree import ClusterTree
+from stratascan.valleys.clusters import STRATA
+from stratascan.valleys.fit import Fit, fit_valleys
+from stratascan.valleys.labeller import Labeller, from_format_1, per_row
+from stratascan.valleys.rules import chance
+from stratascan.valleys.settings import Settings, as_config, check_parameters
 
 _DEFAULT_K = {"valleys": USUAL_K, "article": 32}
 _WORKING_BYTES = 100  # Per row, beside the graph.
@@ -35,39 +37,73 @@ class Stratification(NamedTuple):
     names: tuple[str, ...] = STRATA
 
 
+@checked
+def _check_count(*, n_clusters: Count) -> None:
+    """Refuse anything but a whole number of at least 1."""
+
+
 def _by_valleys(estimator: "StrataSCAN") -> bool:
     if estimator.extraction == "article":
-        raise AttributeError("The article's extraction labels no new rows. Use the default one.")
+        raise AttributeError("Only the default extraction can do this, not the article's.")
     return True
 
 
 class StrataSCAN(ClusterMixin, BaseEstimator):
     """Density clustering with no radius or cluster count to choose. Label -1 is background.
 
+    Groups on the neighbour graph merge into a tree, and rules that were fitted on generated
+    problems choose the clusters from it.
+
     Parameters
     ----------
-    extraction : ``"valleys"`` keeps a boundary only at a real valley of density, and decides
-        background locally. ``"article"`` is the published algorithm.
-    sensitivity : above 1 keeps shallower valleys, and so finds more clusters; below 1, fewer.
-    min_cluster_size : the least number of rows, or total weight, in a cluster.
-    background : ``False`` gives every row a cluster.
-    metric : ``"euclidean"`` or ``"cosine"``.
-    k : neighbours of each point; by default 24, or the article's 32.
-    backend, hnsw_config : the neighbour search; see ``NeighborIndex``.
-    n_jobs : threads, by default all usable cores. The labels do not depend on it.
-    without : stages to leave out, for ablations.
-    ambient_dimension, gamma_config, optimization_config : settings of the article's extraction.
+    extraction : {"valleys", "article"}, default="valleys"
+        ``"article"`` is the published algorithm.
+    n_clusters : int, optional
+        Take exactly this many clusters from the tree. By default, as many as the data shows.
+    sensitivity : float, default=1.0
+        Above 1, takes fainter and finer groups from the tree; below 1, fewer and coarser ones.
+    min_cluster_size : float, optional
+        The least number of rows, or total weight, in a cluster.
+    background : bool, default=True
+        ``False`` gives every row a cluster.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+    k : int, optional
+        Neighbours of each point; by default 24, or the article's 32.
+    backend : str, default="auto"
+        The neighbour search; see ``NeighborIndex``.
+    hnsw_config : HNSWConfig or dict, optional
+        Settings of ``backend="faiss_hnsw"``.
+    n_jobs : int, optional
+        Threads, by default all usable cores. The labels do not depend on it.
+    without : tuple of str, default=()
+        Stages to leave out, for ablations: ``"noise-directions"``, ``"dithering"``,
+        ``"context"`` or ``"membership"``.
+    ambient_dimension, gamma_config, optimization_config : optional
+        Settings of the article's extraction.
 
     Attributes
     ----------
-    labels_, n_clusters_ : the default extraction numbers clusters by decreasing size.
-    probabilities_ : how surely each row belongs to its cluster; 0 for background.
-    evidence_ : nats by which each cluster stands above its rim. It is not a calibrated test.
-    log_density_ : each row's log density, relative to the typical point.
-    stratification_ : ``groups`` is each row's density stratum, densest first.
-    core_sample_indices_ : the rows in the denser half of a cluster, or the article's cores.
-    graph_ : the ``KNNGraph`` over the rows.
-    profile_ : the search and its recall, the columns used, and the time of each part.
+    labels_ : ndarray of shape (n_samples,)
+        The default extraction numbers clusters by decreasing size.
+    n_clusters_ : int
+    confidence_ : ndarray of shape (n_clusters_,)
+        The F1 that each cluster is expected to have against a true group.
+    tree_ : ClusterTree
+        The nested groups, above and below the clusters.
+    probabilities_ : ndarray of shape (n_samples,)
+        The estimated chance that each row belongs to its cluster; 0 for background.
+    evidence_ : ndarray of shape (n_clusters_,)
+        Nats by which each cluster stands above its rim. It is not a calibrated test.
+    log_density_ : ndarray of shape (n_samples,)
+        Relative to the typical point.
+    stratification_ : Stratification
+        ``groups`` is each row's density stratum, densest first.
+    core_sample_indices_ : ndarray
+        The rows in the denser half of a cluster, or the article's cores.
+    graph_ : KNNGraph
+        The neighbours of each row.
+    profile_ : dict
+        The search and its recall, the directions used, and the time of each part.
 
     Examples
     --------
@@ -81,6 +117,7 @@ class StrataSCAN(ClusterMixin, BaseEstimator):
         self,
         *,
         extraction: str = "valleys",
+        n_clusters: int | None = None,
         sensitivity: float = 1.0,
         min_cluster_size: float | None = None,
         background: bool = True,
@@ -95,6 +132,7 @@ class StrataSCAN(ClusterMixin, BaseEstimator):
         optimization_config: article.OptimizationStrictCoreConfig | dict[str, Any] | None = None,
     ) -> None:
         self.extraction = extraction
+        self.n_clusters = n_clusters
         self.sensitivity = sensitivity
         self.min_cluster_size = min_cluster_size
         self.background = background
@@ -109,7 +147,19 @@ class StrataSCAN(ClusterMixin, BaseEstimator):
         self.optimization_config = optimization_config
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of ``X``. A weight of 2 counts as two copies of a row."""
+        """Cluster the rows of ``X``.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array of shape (n_samples,), optional
+            A weight of 2 counts as two copies of a row. Rows of weight 0 are labelled as new ones.
+
+        Returns
+        -------
+        self : StrataSCAN
+        """
         self._start()
         points = self._points(X, reset=True)
         if self.extraction == "valleys":
@@ -128,7 +178,18 @@ class StrataSCAN(ClusterMixin, BaseEstimator):
     ) -> Self:
         """Cluster on a graph over the rows of ``X``, such as the ``graph_`` of an earlier fit.
 
-        The article's extraction needs only ``ambient_dimension``, the number of columns.
+        Parameters
+        ----------
+        graph : KNNGraph
+        X : array or DataFrame of shape (n_samples, n_features)
+            The article's extraction can do without it.
+        sample_weight : array of shape (n_samples,), optional
+        ambient_dimension : float, optional
+            The number of columns, for the article's extraction without ``X``.
+
+        Returns
+        -------
+        self : StrataSCAN
         """
         self._start(ambient_dimension=ambient_dimension or self.ambient_dimension)
         if not isinstance(graph, KNNGraph):
@@ -152,14 +213,71 @@ class StrataSCAN(ClusterMixin, BaseEstimator):
         return self.fit_from_graph(graph, X, **options).labels_
 
     @available_if(_by_valleys)
+    def cut(self, n_clusters: int) -> Ints:
+        """Labels for the fitted rows at another level of ``tree_``, with no new fit.
+
+        The model does not change. ``StrataSCAN(n_clusters=...)`` gives the same labels.
+
+        Parameters
+        ----------
+        n_clusters : int
+            How many clusters to take: the disjoint nodes that are expected to score best.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            From 0 by decreasing size; -1 is background.
+
+        Examples
+        --------
+        >>> from stratascan.datasets import make_dataset
+        >>> X, _ = make_dataset("clean_blobs", n=600, seed=0)
+        >>> int(StrataSCAN().fit(X).cut(n_clusters=4).max()) + 1
+        4
+        """
+        check_is_fitted(self)
+        _check_count(n_clusters=n_clusters)
+        if not hasattr(self, "_fit"):
+            raise InputError("A loaded model has no tree to cut. Fit again with n_clusters.")
+        labels = self._fit.cut(int(n_clusters), thread_count(self.n_jobs))
+        return per_row(labels, self._points_of_rows).astype(np.int64)
+
+    @available_if(_by_valleys)
     def predict(self, X: Any) -> Ints:
-        """The cluster of each row, by a vote of its nearest fitted rows."""
+        """The cluster of each row, by a vote of its three nearest fitted rows.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            A row that is far from every cluster is background, -1.
+
+        Examples
+        --------
+        >>> from stratascan.datasets import make_dataset
+        >>> X, _ = make_dataset("single_gaussian", n=600, seed=0)
+        >>> StrataSCAN().fit(X).predict([[0, 0], [50, 50]]).tolist()
+        [0, -1]
+        """
         stand_ins = self._stand_ins(X)
         return per_row(self._labeller.labels, stand_ins).astype(np.int64)
 
     @available_if(_by_valleys)
     def subclusters(self, X: Any) -> Ints:
-        """The subcluster of each row, fitted or new: compact parts, nested in the clusters."""
+        """The subcluster of each row, fitted or new: compact parts, nested in the clusters.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Numbered cluster by cluster; -1 is background.
+        """
         stand_ins = self._stand_ins(X)
         return per_row(self._labeller.subclusters, stand_ins).astype(np.int64)
 
@@ -168,7 +286,7 @@ class StrataSCAN(ClusterMixin, BaseEstimator):
         """Write what ``predict`` and ``subclusters`` need, which includes the distinct rows."""
         check_is_fitted(self)
         parameters = self.get_params() | {"backend": "auto", "hnsw_config": None}
-        kept = ("n_features_in_", "feature_names_in_", "n_clusters_", "evidence_")
+        kept = ("n_features_in_", "feature_names_in_", "n_clusters_", "evidence_", "confidence_")
         fitted = {name: getattr(self, name) for name in kept if hasattr(self, name)}
         description = {"parameters": parameters, "fitted": fitted}
         write_model(Path(path), description, self._labeller.to_arrays())
@@ -181,22 +299,26 @@ class StrataSCAN(ClusterMixin, BaseEstimator):
             for name, value in description["fitted"].items():
                 kind = object if name == "feature_names_in_" else None
                 setattr(model, name, np.array(value, kind) if isinstance(value, list) else value)
+            if description["format"] == 1:  # Of its stages, only this one has a successor.
+                model.without = ("noise-directions",) * ("noise-columns" in model.without)
+                arrays = from_format_1(arrays, model.n_features_in_)
             model._labeller = Labeller.from_arrays(arrays, model.n_jobs)
         return model
 
     @property
     def graph_(self) -> KNNGraph:
-        if not hasattr(self, "_graph"):
-            raise AttributeError("There is no graph_: the model is unfitted, or was loaded.")
-        if not hasattr(self, "_labeller"):
+        if hasattr(self, "_graph"):
             return self._graph
-        index = self._labeller.index
-        return index.over_rows(self._graph, min(self.profile_["k"], len(index.inverse) - 1))
+        if not hasattr(self, "_fit"):
+            raise AttributeError("There is no graph_: the model is unfitted, or was loaded.")
+        index, graph = self._labeller.index, self._fit.graph
+        k = min(self.profile_["k"], len(index.inverse) - 1)
+        return index.graph(k) if graph is None else index.over_rows(graph, k)
 
     def _start(self, **overrides: Any) -> None:
         check_parameters(**self.get_params() | overrides)
         for name in vars(self).keys() - self.get_params().keys():
-            if name.endswith("_") or name in ("_graph", "_labeller"):
+            if name.endswith("_") or name in ("_graph", "_labeller", "_fit", "_points_of_rows"):
                 delattr(self, name)
 
     def _k(self) -> int:
@@ -230,7 +352,7 @@ class StrataSCAN(ClusterMixin, BaseEstimator):
     def _fit_valleys(self, points: Floats, sample_weight: Any, graph: KNNGraph | None) -> Self:
         weights = as_weights(sample_weight, len(points))
         least, without = self.min_cluster_size or 0, tuple(self.without)
-        settings = Settings(self.sensitivity, least, self.background, without)
+        settings = Settings(self.n_clusters, self.sensitivity, least, self.background, without)
         fit_rows = partial(fit_valleys, k=self._k(), settings=settings, make_index=self._index)
         stand_ins: Ints
         if weights is None or weights.all():
@@ -241,14 +363,27 @@ class StrataSCAN(ClusterMixin, BaseEstimator):
             stand_ins = fit.labeller.stand_ins(points)
         else:
             raise InputError("A graph cannot hold rows whose sample_weight is 0. Use fit.")
-        self._labeller, self._graph, clusters = fit.labeller, fit.graph, fit.clusters
+        return self._keep_valleys(fit, stand_ins)
+
+    def _keep_valleys(self, fit: Fit, stand_ins: Ints) -> Self:
+        self._fit, self._labeller, self._points_of_rows = fit, fit.labeller, stand_ins
+        clusters, cloud, tree = fit.clusters, fit.hierarchy.cloud, fit.hierarchy.tree
         self.labels_: Ints = per_row(clusters.labels, stand_ins).astype(np.int64)
-        self.n_clusters_, self.evidence_ = len(clusters.evidence), clusters.evidence
+        self.n_clusters_ = len(clusters.nodes)
+        self.confidence_, self.evidence_ = clusters.confidence, clusters.evidence
         self.probabilities_ = per_row(clusters.probabilities, stand_ins, 0)
-        self.log_density_ = per_row(fit.log_density, stand_ins, -np.inf)
+        self.log_density_ = per_row(cloud.log_density(), stand_ins, -np.inf)
         strata = per_row(clusters.strata, stand_ins, STRATA.index("background"))
         self.stratification_: Any = Stratification(strata)
         self.core_sample_indices_ = np.flatnonzero(strata == STRATA.index("core"))
+        self.tree_ = ClusterTree(
+            children=np.take_along_axis(tree.children, tree.masses[tree.children].argsort(), 1),
+            chances=chance(tree.odds),
+            sizes=tree.masses * cloud.unit_weight,
+            quality=fit.hierarchy.forecast.match,
+            leaves=per_row(tree.patches, stand_ins),
+            cluster_nodes=clusters.nodes,
+        )
         self.profile_ = fit.profile
         return self
 

@@ -48,7 +48,7 @@ COMPARATORS = {
 }
 
 METHODS = {
-    "StrataSCAN": Method(_STRATASCAN, "The default: groups parted by density valleys"),
+    "StrataSCAN": Method(_STRATASCAN, "The default: clusters chosen from a tree of merges"),
     "StrataSCAN-fine": Method(
         "stratascan.estimator:fine_labels", "The default's subclusters: compact parts of its groups"
     ),

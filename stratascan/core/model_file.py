@@ -18,7 +18,7 @@ from stratascan.core.arrays import Array
 from stratascan.core.errors import InputError
 from stratascan.core.files import atomic_path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _BAD_ARCHIVE = (BadZipFile, EOFError, NotImplementedError, SyntaxError, TokenError, zlib.error)
 _BAD_CONTENT = (LookupError, TypeError, ValueError)
 

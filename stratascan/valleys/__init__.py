@@ -1,1 +1,1 @@
-"""The default extraction: boundaries only at real valleys, and background decided locally."""
+"""The default extraction: space -> cloud -> merging -> choice -> membership -> labeller."""

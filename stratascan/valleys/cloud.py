@@ -1,154 +1,241 @@
 """Points with their graph and the densities that it implies: what every later stage reads."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from math import isqrt
+from typing import NamedTuple
 
 import numpy as np
 
-from stratascan.core.arrays import Bools, Floats, Ints
+from stratascan.core.arrays import Array, Floats, Ints
 from stratascan.core.jit import kernel
 from stratascan.core.threads import map_blocks
 from stratascan.neighbors import KNNGraph
-from stratascan.neighbors.ordering import spread_over
+from stratascan.neighbors.ordering import sort_by, spread_over
 
 USUAL_K = 24
 BLOCK = 32_768  # Points that one thread takes at a time.
-_SHARP_SHARE = 7 / 12  # Of the neighbours, those that the sharper density reads.
+SCALES = NEAR, MIDDLE, FAR = range(3)
+SCALE_NAMES = ("near", "middle", "far")
+_BANDS = np.array([[1, 4], [4, 10], [11, 24]]) / USUAL_K  # The neighbours that each scale reads.
+_VIEW_COLUMNS = 48
+_MUTUAL = 128  # The bit of an overlap that says that its link is returned.
+CLOSE = 6  # The nearest links of a point, which are counted apart.
+
+
+class Links(NamedTuple):
+    """Each point's nearest neighbours, and how much their neighbourhoods overlap its own."""
+
+    ends: Ints
+    lengths: Floats
+    overlaps: Array  # A column for each link: the count of common neighbours, plus _MUTUAL.
+    strengths: Floats  # By column and overlap.
 
 
 @dataclass(frozen=True, eq=False)
 class Cloud:
-    """Distinct weighted points. Log densities are in nats, relative to the typical point.
+    """Distinct weighted points.
 
-    ``density`` is read from the outer half of a point's neighbours. ``sharp_density`` is read
-    nearer the point: it is noisier, but sees narrower valleys. It is shrunk to the usual noise,
-    for which the margins on it hold.
+    A *level* is the log radius of a neighbourhood of fixed weight, less that of the typical point:
+    low where points are dense. Times ``dimension``, a difference of levels is in nats of density.
     """
 
-    points: Floats
-    weights: Floats
-    graph: KNNGraph
-    density: Floats
-    sharp_density: Floats
-    spread: Floats  # Mean log ratio of the last distance to the others: 1 / local dimension.
-    dimension: float
-    noise: float  # The variance of a density, over that from the usual k and equal weights.
-    k: int  # Neighbours read, which is fewer than the graph has when points are few.
-    links: int  # Neighbours that connect points.
+    view: Floats  # The points, or their leading principal components if they are wide.
+    weights: Floats  # Relative to the median.
+    unit_weight: float
+    links: Links
+    levels: Floats  # A column for each of SCALES.
+    unit_length: float  # The radius at level 0.
+    trust: Floats  # Under 1 for a stray, so that it cannot sway a mean or a variance.
+    order: Ints  # As good as shuffled, yet the same after a shift, scaling or rotation.
+    dimension: float  # Intrinsic.
+    summary: dict[str, float]  # Features of the whole, which every rule reads.
     threads: int
 
     def __len__(self) -> int:
-        return len(self.points)
+        return len(self.view)
 
-    @property
-    def few(self) -> int:
-        """Under this many points, a group is mostly edge: its neighbourhoods blur its shape."""
-        return 4 * self.k
-
-    @property
-    def redundancy(self) -> float:
-        """A factor on costs. Along a curve, neighbourhoods overlap so much that chance in one is
-        chance in many, and evidence is overstated."""
-        return max(1.0, 2 / self.dimension) ** 1.5
-
-    def local_dimension(self, members: Ints) -> float:
-        """The intrinsic dimension around some points."""
-        return float(np.clip(1 / max(self.spread[members].mean(), 1e-9), 1, 2 * self.dimension))
-
-    @cached_property
-    def limits(self) -> list[tuple[int, float, int]]:
-        """The column, value and side (-1 or 1) of each limit that readings pile up against."""
-        sample = self.points[spread_over(len(self), BLOCK)]
-        low, high = sample.min(axis=0), sample.max(axis=0)
-        return [
-            (int(column), ends[column], side)
-            for side, ends in ((-1, low), (1, high))
-            for column in np.flatnonzero(((sample == ends).sum(axis=0) >= self.k) & (low < high))
-        ]
-
-    @cached_property
-    def piled(self) -> Ints:
-        """At how many of the ``limits`` each point lies."""
-        counts = np.zeros(len(self), np.int32)
-        for column, value, _ in self.limits:
-            counts += self.points[:, column] == value
-        return counts
-
-    @cached_property
-    def steps(self) -> Floats:
-        """The step that each column is rounded to, or 0 if its values seldom repeat."""
-        sample = np.sort(self.points[spread_over(len(self), 4096)], axis=0)
-        gaps = (column[column > 0] for column in np.diff(sample, axis=0).T)
-        return np.array([np.median(gap) if 0 < len(gap) < len(sample) / 2 else 0 for gap in gaps])
-
-    def at_limits(self, members: Ints) -> Bools:
-        """For each of some points, which of the ``limits`` it lies at."""
-        columns = np.array([column for column, _, _ in self.limits], np.intp)
-        values = np.array([value for _, value, _ in self.limits])
-        return self.points[np.ix_(members, columns)] == values
+    def log_density(self) -> Floats:
+        """Of each point, in nats over the typical one."""
+        return (np.median(self.levels[:, FAR]) - self.levels[:, FAR]) * np.float32(self.dimension)
 
 
 def make_cloud(points: Floats, weights: Floats, graph: KNNGraph, threads: int) -> Cloud:
-    """Estimate dimension (Levina and Bickel, 2004) and densities from neighbour distances."""
+    """Describe points by their neighbour distances."""
     count = len(points)
-    k = min(graph.k, isqrt(count))  # A small group must hold its own neighbourhoods.
-    sharp_k = max(1, round(_SHARP_SHARE * k))
-    radii = np.empty((3, count), np.float32)
-    map_blocks(
-        lambda start, stop: _log_radii(start, stop, graph.distances, sharp_k, k, radii),
-        count,
-        BLOCK,
+    if count == 1:  # It stands as its own neighbour.
+        graph = KNNGraph(np.zeros((1, 1), np.int32), np.ones((1, 1), np.float32))
+    bands = np.rint(_BANDS * (graph.k if graph.k < count - 1 else USUAL_K)).astype(np.int64)
+    bands = np.minimum(bands, [graph.k - 1, graph.k])
+    linked = min(graph.k, max(CLOSE, min(2 * graph.k // 3, _MUTUAL - 1)))
+    levels, overlaps = np.empty((count, 3), np.float32), np.empty((count, linked), np.uint8)
+
+    def measure(start: int, stop: int) -> None:
+        _mean_distances(graph.distances[start:stop], bands, levels[start:stop])
+        np.log(levels[start:stop], out=levels[start:stop])
+        _count_overlaps(start, stop, graph.indices, overlaps)
+
+    map_blocks(measure, count, BLOCK, threads)
+    sample = spread_over(count, BLOCK)
+    unit = np.median(levels[sample, FAR])
+    levels -= unit
+    dimension = _dimension(levels[sample], bands)
+    trust = _trust(levels, graph.indices, min(linked, CLOSE))
+    order = _shuffled_order(points, levels, trust, dimension, threads)
+    view = _leading_components(points, trust, order[:2048])
+
+    unit_weight = float(np.median(weights))
+    weights = (weights / unit_weight).clip(1e-12, 1e12).astype(np.float32)
+    growth = np.diff(levels[sample], axis=1) * dimension
+    if weights.min() < weights.max():
+        _spread_weights(np.log(weights) / np.float32(dimension), graph.indices, bands, levels)
+    np.clip(levels, -12, 8, out=levels)
+    quantiles = np.quantile(levels[sample, FAR], [0.02, 0.2, 0.5, 0.8, 0.98]) * dimension
+    spread, rank = _spread_and_rank(view[order[:2048]], trust[order[:2048]])
+    summary = {
+        "points": np.log(min(count, 30_000)),
+        "k": np.log(graph.k),
+        "dimension": np.log(dimension),
+        "rank": np.log(rank),
+        "spread": np.log(spread) - unit - np.log(max(1, count / 50_000)) / dimension,
+        "shared": np.mean(overlaps[sample] % _MUTUAL) / linked,
+        "mutual": np.mean(overlaps[sample] // _MUTUAL),
+        "near_growth": np.median(squash(growth[:, 0])),
+        "growth_scatter": np.log(growth.sum(axis=1).std() + 0.05),
+        "unit_weight": np.log(np.clip(unit_weight, 1, 30)),
+        "weight_scatter": squash(np.log(weights[sample]).std()),
+    }
+    names = ("densest", "dense", "sparse", "sparsest")
+    summary |= dict(zip(names, squash(np.delete(quantiles, 2) - quantiles[2]), strict=True))
+    links = Links(graph.indices, graph.distances, overlaps, _strengths(linked))
+    return Cloud(
+        view,
+        weights,
+        unit_weight,
+        links,
+        levels,
+        float(np.exp(unit)),
+        trust,
+        order,
+        dimension,
+        {name: float(value) for name, value in summary.items()},
         threads,
     )
-    sharp_density, density, spread = radii
-    sample = spread_over(count, BLOCK)
-    # Near-copies would pass for a dimension of zero.
-    np.minimum(spread, 4 * np.median(spread[sample]), out=spread)
-    dimension = float(np.clip(1 / max(spread.mean(dtype=np.float64), 1e-9), 1, 100))
-    # Few neighbours make densities noisier, and so do weights that differ between neighbours.
-    scatter = np.log(weights[sample] / weights[graph.indices[sample, 0]])
-    noise = max(1.0, (1 + float(np.mean(scatter**2)) / 2) * min(USUAL_K, count - 1) / graph.k)
-    for values, reach in ((sharp_density, sharp_k), (density, k)):
-        values *= -dimension
-        if weights.min() < weights.max():
-            # The geometric mean, so that one much-copied row lifts its neighbours only a little.
-            values += _mean_around(np.log(weights), graph.indices, reach)
-        values -= np.median(values[sample])
-    sharp_density /= np.sqrt(noise)
-    # Along a curve, a chance gap cuts all of m links with probability 3 ** -m at each point.
-    unbroken = int(np.log(1e4 * count) / np.log(3) / dimension)
-    links = max(1, min(k - 1, max(k // 2, unbroken)))
-    return Cloud(
-        points, weights, graph, density, sharp_density, spread, dimension, noise, k, links, threads
-    )
 
 
-@kernel
-def _log_radii(start: int, stop: int, distances: Floats, sharp_k: int, k: int, out: Floats) -> None:
-    for point in range(start, stop):
-        row = distances[point]
-        last = np.log(max(np.float64(row[k - 1]), 1e-37))
-        out[0, point] = last + _mean_log_ratio(row, sharp_k // 2, sharp_k, k)
-        out[1, point] = last + _mean_log_ratio(row, k // 2, k, k)
-        out[2, point] = -_mean_log_ratio(row, 0, max(k - 1, 1), k)
+def squash(values: Array) -> Array:
+    """Linear near zero and logarithmic far from it, so that extreme features stay in range."""
+    return np.copysign(np.log(1 + 1.3 * np.abs(values)), values)
 
 
 @kernel(inline="always")
-def _mean_log_ratio(row: Floats, first: int, stop: int, k: int) -> float:
-    """Of some distances to the k-th, with few logarithms: they are the slow part."""
-    total, product, unit = 0.0, 1.0, 1 / max(np.float64(row[k - 1]), 1e-37)
-    for slot in range(first, stop):
-        product *= max(row[slot] * unit, 1e-30)
-        if product < 1e-200:
-            total, product = total + np.log(product), 1.0
-    return (total + np.log(product)) / (stop - first)
+def is_mutual(overlap: int) -> bool:
+    return overlap >= _MUTUAL
+
+
+@kernel(inline="always")
+def common_neighbors(overlap: int) -> int:
+    return overlap % _MUTUAL
+
+
+def _strengths(linked: int) -> Floats:
+    """A link is strong if it is among the nearest, and its ends have many common neighbours."""
+    shared = np.arange(2 * _MUTUAL) % _MUTUAL / linked
+    return np.outer(np.exp(-2 * np.arange(linked) / linked), shared + 0.1).astype(np.float32)
+
+
+def _dimension(levels: Floats, bands: Ints) -> float:
+    """From how fast radii grow with rank, after Levina and Bickel (2004)."""
+    ranks = np.log(bands.mean(axis=1))
+    growth = np.median(levels[:, FAR] - levels[:, NEAR])
+    return float(np.clip((ranks[FAR] - ranks[NEAR]) / max(growth, 1e-3), 1, 60))
+
+
+def _shuffled_order(
+    points: Floats, levels: Floats, trust: Floats, dimension: float, threads: int
+) -> Ints:
+    """Sort by the last digits of two distances: they look random, but depend on no axis."""
+    centre = (trust @ points) / trust.sum()
+
+    def distances(start: int, stop: int) -> Floats:
+        offsets = points[start:stop] - centre
+        return np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+
+    radii = np.concatenate(map_blocks(distances, len(points), BLOCK // 8, threads))
+    keys = 30 * radii / (np.median(radii) or 1)
+    keys += 20 * dimension * (levels[:, FAR] - levels[:, NEAR])
+    return sort_by((keys % 1 * 2**30).astype(np.int32), threads)[0]
+
+
+def _centred(rows: Floats, trust: Floats) -> Floats:
+    """Rows about their mean, scaled so that their scatter matrix is the covariance."""
+    shares = trust.astype(np.float64) / trust.sum()
+    return (rows - shares @ rows) * np.sqrt(shares)[:, None]
+
+
+def _leading_components(points: Floats, trust: Floats, sample: Ints) -> Floats:
+    """By subspace iteration, which starts from rows so that it turns with the data."""
+    if points.shape[1] <= _VIEW_COLUMNS:
+        return points
+    rows = _centred(points[sample], trust[sample]).astype(points.dtype)
+    basis = np.linalg.qr(rows[:_VIEW_COLUMNS].T)[0]
+    for _ in range(3):
+        basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
+    return points @ basis
+
+
+def _spread_and_rank(rows: Floats, trust: Floats) -> tuple[float, float]:
+    """The root of the total variance, and the effective number of directions that hold it."""
+    rows = _centred(rows, trust)
+    covariance = rows.T @ rows
+    total = max(np.trace(covariance), 1e-60)
+    return np.sqrt(total), 1 / max(((covariance / total) ** 2).sum(), 1 / _VIEW_COLUMNS)
 
 
 @kernel
-def _mean_around(values: Floats, neighbors: Ints, k: int) -> Floats:
-    means = values.copy()
-    for point in range(len(values)):
-        for slot in range(k):
-            means[point] += values[neighbors[point, slot]]
-    return means / (k + 1)
+def _mean_distances(distances: Floats, bands: Ints, means: Floats) -> None:
+    for point in range(len(distances)):
+        for scale in range(len(bands)):
+            total = 1e-30
+            for slot in range(bands[scale, 0], bands[scale, 1]):
+                total += distances[point, slot]
+            means[point, scale] = total / (bands[scale, 1] - bands[scale, 0])
+
+
+@kernel
+def _count_overlaps(start: int, stop: int, ends: Ints, overlaps: Array) -> None:
+    marks, linked = np.zeros(len(ends), np.uint8), overlaps.shape[1]
+    for point in range(start, stop):
+        marks[point] = _MUTUAL
+        for slot in range(linked):
+            marks[np.uint32(ends[point, slot])] = 1
+        for slot in range(linked):
+            other, overlap = np.uint32(ends[point, slot]), np.uint32(0)
+            for step in range(linked):
+                overlap += marks[np.uint32(ends[other, step])]
+            overlaps[point, slot] = overlap
+        marks[point] = 0
+        for slot in range(linked):
+            marks[np.uint32(ends[point, slot])] = 0
+
+
+@kernel
+def _trust(levels: Floats, ends: Ints, close: int) -> Floats:
+    """It falls fast once a point's radius is e times that of its neighbours."""
+    trust = np.ones(len(levels), np.float32)
+    for point in range(len(levels)):
+        excess = levels[point, NEAR] - 1.0
+        for slot in range(close):
+            excess -= levels[ends[point, slot], NEAR] / close
+        if excess > 0:
+            trust[point] = max(np.exp(-3 * excess), 1e-36)
+    return trust
+
+
+@kernel
+def _spread_weights(lifts: Floats, ends: Ints, bands: Ints, levels: Floats) -> None:
+    """By the geometric mean, so that one much-copied row lifts its neighbours only a little."""
+    for point in range(len(levels)):
+        for scale in range(len(bands)):
+            total = 2 * lifts[point]
+            for slot in range(bands[scale, 1]):
+                total += lifts[ends[point, slot]]
+            levels[point, scale] -= total / (bands[scale, 1] + 2)

@@ -1,14 +1,15 @@
 """Labelled points that label new rows, and the file in which they are saved."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from stratascan.core.arrays import BACKGROUND, Array, Floats, Ints
 from stratascan.core.threads import serial_libraries
 from stratascan.neighbors import NeighborIndex
+from stratascan.valleys.space import in_basis
 from stratascan.valleys.subclusters import find_subclusters
 
 _VOTERS = 3
@@ -20,7 +21,7 @@ class Labeller:
     """``weights`` and ``labels`` are per point of the index; ``reach`` is per cluster."""
 
     index: NeighborIndex
-    columns: Ints  # Of the rows, those that the index holds.
+    basis: Floats | None  # The directions of the rows that the index holds; None for all.
     weights: Floats
     labels: Ints
     reach: Floats  # In the rows' units.
@@ -36,11 +37,13 @@ class Labeller:
         starts = range(0, len(X), _ROWS_AT_ONCE)
         blocks = [slice(start, start + _ROWS_AT_ONCE) for start in starts]
         if len(X) == len(index.inverse) and all(
-            np.array_equal(index.project(X[rows, self.columns]), index.points[index.inverse[rows]])
+            np.array_equal(
+                index.project(in_basis(X[rows], self.basis)), index.points[index.inverse[rows]]
+            )
             for rows in blocks
         ):
             return index.inverse  # The rows of the fit need no search.
-        return np.concatenate([self._vote(X[rows, self.columns]) for rows in blocks])
+        return np.concatenate([self._vote(in_basis(X[rows], self.basis)) for rows in blocks])
 
     def _vote(self, X: Floats) -> Ints:
         """The nearest neighbour of the label with most votes. A point at the very place wins."""
@@ -57,7 +60,7 @@ class Labeller:
             "points": self.index.points,
             "centre": self.index.centre,
             "scale": np.array(self.index.scale),
-            "columns": self.columns,
+            **({} if self.basis is None else {"basis": self.basis}),
             "weights": self.weights,
             "labels": self.labels,
             "subclusters": self.subclusters,
@@ -65,12 +68,18 @@ class Labeller:
         }
 
     @classmethod
-    def from_arrays(cls, arrays: Any, n_jobs: int | None) -> "Labeller":
+    def from_arrays(cls, arrays: Mapping[str, Array], n_jobs: int | None) -> "Labeller":
         index = NeighborIndex(arrays["points"] * arrays["scale"] + arrays["centre"], n_jobs=n_jobs)
         weights, labels = arrays["weights"][index.rows], arrays["labels"][index.rows]
-        labeller = cls(index, arrays["columns"], weights, labels, arrays["reach"])
+        labeller = cls(index, arrays.get("basis"), weights, labels, arrays["reach"])
         labeller.subclusters = arrays["subclusters"][index.rows]
         return labeller
+
+
+def from_format_1(arrays: Mapping[str, Array], width: int) -> dict[str, Array]:
+    """Model format 1 kept some of the ``width`` columns, where later ones keep a basis."""
+    columns = arrays["columns"]
+    return {**arrays, **({"basis": np.eye(width)[:, columns]} if len(columns) < width else {})}
 
 
 def per_row(values: Array, stand_ins: Ints, missing: float = BACKGROUND) -> Array:

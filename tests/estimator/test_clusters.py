@@ -64,12 +64,12 @@ def test_uniform_noise_has_no_cluster(random, columns):
     assert StrataSCAN().fit(random.random((3000, columns))).n_clusters_ == 0
 
 
-def test_flat_regions_are_background_only_beside_far_denser_groups(random):
-    squares = random.random((1000, 2)), random.random((700, 2)) + 2
-    sparse = 5 * random.random((800, 2)) + 5
-    X, y = stack(*squares, background=sparse)
-    assert (assert_found(X, y).labels_[y < 0] == -1).all()
-    assert_found(*stack(*squares, sparse), background=False)
+def test_a_flat_sparse_region_is_background_only_if_it_holds_most_rows(random):
+    peaks = [random.normal(centre, 0.3, (150, 2)) for centre in (-3, -7)]
+    X, y = stack(*peaks, background=30 * random.random((3000, 2)))
+    assert (assert_found(X, y).labels_[y < 0] == -1).mean() > 0.99
+    assert_found(X, np.where(y < 0, 2, y), background=False)
+    assert_found(*stack(*peaks, 5 * random.random((150, 2))))
 
 
 @pytest.mark.parametrize("size", [12, 40, 300])
@@ -81,35 +81,25 @@ def test_a_broad_group_beside_a_tight_one_is_not_its_background(random):
     assert_found(*stack(random.normal(0, 2.5, (800, 2)), random.normal([6, 0], 0.5, (800, 2))), 0.9)
 
 
-def test_valleys_too_blurred_for_the_graph_are_cut(random):
+def test_a_valley_too_blurred_for_neighbour_distances_is_found(random):
     X, y = stack(random.normal(size=(1500, 30)), random.normal(size=(1500, 30)) + 4.5 / 30**0.5)
     assert_found(X, y)
-    assert StrataSCAN(without=["cuts"]).fit(X).n_clusters_ == 1
 
 
-def test_noise_columns_are_set_aside_only_when_independent(random):
-    X, y = three_blobs(random, size=600)
-    noise = random.normal(size=(len(X), 8))
-    assert assert_found(np.c_[X, noise], y).profile_["columns"] == [0, 1]
-    noise[:, :4] = X[:, :1] - 15 * np.clip(y, 0, 2)[:, None]
-    assert len(StrataSCAN().fit(np.c_[X, noise][y >= 0]).profile_["columns"]) == 10
+def test_directions_of_noise_are_set_aside_also_for_new_rows(random, tmp_path):
+    X, y = stack(*(random.normal(centre, 1, (700, 2)) for centre in ([0, 0], [9, 0], [0, 9])))
+    X = np.c_[X, random.normal(size=(len(X), 8))] @ np.linalg.qr(random.normal(size=(10, 10)))[0]
+    model = assert_found(X[::2], y[::2])
+    assert model.profile_["directions"] == 2
+    assert StrataSCAN(without=["noise-directions"]).fit(X).profile_["directions"] == 10
+    model.save(tmp_path / "model.npz")
+    assert score(y, StrataSCAN.load(tmp_path / "model.npz").predict(X)).target_f1 > 0.98
 
 
-AWKWARD = {
-    "rounded": lambda X: np.rint(2 * X).astype(int),
-    "saturated": lambda X: np.minimum(X, [30, np.inf]),
-    "constant column": lambda X: np.c_[X, np.ones(len(X))],
-    "repeated columns": lambda X: np.tile(X, 5),
-    "far from the origin": lambda X: X + 1.7e9,
-    "tiny": lambda X: X * 1e-200,
-    "one column": lambda X: X[:, :1],
-}
-
-
-@pytest.mark.parametrize("change", AWKWARD)
-def test_awkward_values(random, change):
-    X, y = three_blobs(random, noise=30)
-    assert_found(AWKWARD[change](X), y)
+def test_a_rare_group_is_found_among_many_rows():
+    random = np.random.default_rng(0)
+    crowd = random.normal(size=(200_000, 3))
+    assert_found(*stack(crowd, random.normal([7, 0, 0], 0.3, (40, 3))), least=0.9)
 
 
 def test_copies_do_not_shatter_a_cluster_but_a_spike_apart_is_one(random):

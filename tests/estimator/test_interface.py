@@ -30,7 +30,7 @@ def test_fitted_attributes_agree(model):
     clustered = model.labels_ >= 0
     sizes = np.bincount(model.labels_[clustered])
     assert list(sizes) == sorted(sizes, reverse=True)
-    assert len(sizes) == model.n_clusters_ == len(model.evidence_) == 6
+    assert len(sizes) == model.n_clusters_ == len(model.evidence_) == len(model.confidence_) == 6
     assert (model.evidence_ > 50).all()
     assert ((model.probabilities_ > 0) == clustered).all()
     assert model.probabilities_.max() <= 1
@@ -64,6 +64,13 @@ def test_a_weight_counts_as_copies():
     assert score(y[weights == 0], weighted.labels_[weights == 0]).target_f1 > 0.9
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("weight", [1e-50, 1e200])
+def test_extreme_weights_stay_finite(weight):
+    model = StrataSCAN().fit(X, sample_weight=np.where(np.arange(len(X)) % 50, 1, weight))
+    assert np.isfinite(np.r_[model.confidence_, model.log_density_, model.probabilities_]).all()
+
+
 def test_predict(model):
     assert score(NEW_TRUTH, model.predict(NEW)).target_f1 > 0.95
     np.testing.assert_array_equal(model.predict(X[:500]), model.labels_[:500])
@@ -83,7 +90,7 @@ def test_subclusters_nest_in_clusters(model):
 def test_a_fit_on_a_graph_equals_a_fit(sensitivity, copies):
     rows = np.r_[X, X[:20].repeat(copies, axis=0)]
     expected = StrataSCAN(sensitivity=sensitivity).fit_predict(rows)
-    assert (expected.max() > 5) == (sensitivity > 1 or copies > 0)
+    assert (expected.max() > 10) == (sensitivity > 1)
     for graph in (build_knn_graph(rows)[0], StrataSCAN().fit(rows).graph_):
         found = StrataSCAN(sensitivity=sensitivity).fit_predict_from_graph(graph, rows)
         np.testing.assert_array_equal(found, expected)

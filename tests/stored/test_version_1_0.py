@@ -72,3 +72,9 @@ def test_a_users_file_in_a_result_is_not_taken_for_a_part_of_it(folder):
     assert run("cluster a.fcs b.fcs --out result") == 2
     assert run("cluster a.fcs --out result") == 0
     assert Path("result/files.csv").read_text() == "file,donor\na.fcs,7\n"
+
+
+def test_a_saved_estimator_that_left_out_noise_columns_predicts_as_it_did():
+    model = StrataSCAN.load(FIXTURES / "model-format-1/some-columns.npz")
+    with np.load(FIXTURES / "model-format-1/some-columns-predicted.npz") as then:
+        assert model.predict(then["X"]).tolist() == then["labels"].tolist()

@@ -1,0 +1,166 @@
+"""Choosing clusters from the tree: the disjoint nodes that are expected to score best."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from stratascan.core.arrays import Floats, Ints
+from stratascan.core.errors import InputError
+from stratascan.core.jit import kernel
+from stratascan.core.text import counted
+from stratascan.core.threads import map_blocks
+from stratascan.valleys.merging.tree import MergeTree
+from stratascan.valleys.nodes import Forecast, Nodes
+from stratascan.valleys.rules import Rule, Table, chance
+
+COST = 0.15  # The match that a cluster must be expected to exceed.
+BULK = 0.3  # The worth of points that fit their cluster, against that of groups that are matched.
+_COVER = 1.2  # With a given count, the worth of leaving no cluster's points out.
+_BALANCE = 0.8  # And the worth of even sizes, as the count says how large a usual cluster is.
+HOPELESS = 0.01  # A node of a lower match gets no second look.
+
+
+def first_forecast(nodes: Nodes, whole: dict[str, float], rule: Rule, threads: int) -> Forecast:
+    """From each node's own features."""
+    everyone = np.arange(len(nodes.deaths))
+    return Forecast(*_forecast(nodes.features, everyone, whole, rule, threads))
+
+
+def second_forecast(
+    nodes: Nodes, first: Forecast, whole: dict[str, float], rule: Rule, threads: int
+) -> Forecast:
+    """From those, and from what the first forecast says of the other nodes."""
+    chosen, hopeful = first_choice(nodes.tree, first), np.flatnonzero(first.match > HOPELESS)
+    values = np.array(first)
+    if len(hopeful):
+        values[:, hopeful] = _forecast(
+            lambda part: nodes.context(part, first, chosen), hopeful, whole, rule, threads
+        )
+    return Forecast(*values)
+
+
+def first_choice(tree: MergeTree, forecast: Forecast) -> Ints:
+    """The nodes that match best, and at least one."""
+    chosen = best_nodes(tree.children, forecast.match - COST)
+    return chosen if len(chosen) else np.array([forecast.match.argmax()])
+
+
+def choose(
+    tree: MergeTree,
+    forecast: Forecast,
+    *,
+    sensitivity: float = 1.0,
+    least_mass: float = 0,
+    count: int | None = None,
+) -> Ints:
+    """The nodes that are clusters; exactly ``count`` of them, if it is given."""
+    clustered = tree.masses * (1 - forecast.background)
+    first = first_choice(tree, forecast)
+    # Matches alone would cut a large group to free a doubtful speck; its points count too.
+    usual = max(clustered[first].sum(), clustered[-1], 1e-9) / (count or len(first))
+    bulk = clustered / usual * np.minimum(1, forecast.match / 0.05)
+    keener, duller = max(sensitivity, 1), max(1 / sensitivity, 1)
+    gains = forecast.match ** (keener**-0.3) + (BULK * bulk * forecast.fit - COST) / keener
+    # A higher cost is paid back by size, so that clusters merge rather than vanish.
+    gains += COST * (duller - 1) * (bulk - 1)
+    gains[tree.masses < least_mass * (1 - 1e-6)] = -np.inf
+    if count is None:
+        return best_nodes(tree.children, gains)
+    most = len(best_nodes(tree.children, np.where(np.isfinite(gains), 1.0, -1.0)))
+    if count > most:
+        sized = " of min_cluster_size" * (least_mass > 0)
+        raise InputError(
+            f"n_clusters={count} is too many: the tree has {counted(most, 'group')}{sized} at most."
+        )
+    # Asked for fewer, it should merge clusters rather than leave some out.
+    natural = choose(tree, forecast, least_mass=least_mass)
+    covered = covered_by(tree.children, tree.masses, natural)
+    gains += _COVER * count * covered / (covered[-1] or 1) + _BALANCE * np.sqrt(clustered / usual)
+    return best_count(tree.children, gains, count)
+
+
+def _forecast(
+    features: Callable[[Ints], Table],
+    nodes: Ints,
+    whole: dict[str, float],
+    rule: Rule,
+    threads: int,
+) -> Floats:
+    parts = map_blocks(lambda a, b: rule(whole, features(nodes[a:b])), len(nodes), 4096, threads)
+    return chance(np.hstack(parts)).astype(np.float64)
+
+
+@kernel
+def best_nodes(children: Ints, gains: Floats) -> Ints:
+    """The disjoint nodes of greatest total gain."""
+    leaves = len(children) + 1
+    best = np.maximum(gains, 0)
+    for merge in range(len(children)):
+        parts = best[children[merge, 0]] + best[children[merge, 1]]
+        best[leaves + merge] = max(best[leaves + merge], parts)
+    free, chosen = np.ones(len(gains), np.bool_), np.zeros(len(gains), np.bool_)
+    for node in range(len(gains) - 1, -1, -1):
+        chosen[node] = free[node] and gains[node] > 0 and gains[node] >= best[node]
+        if node >= leaves:
+            for child in children[node - leaves]:
+                free[child] = free[node] and not chosen[node]
+    return np.flatnonzero(chosen)
+
+
+@kernel
+def best_count(children: Ints, gains: Floats, count: int) -> Ints:
+    """The ``count`` disjoint nodes of greatest total gain: a knapsack over the tree."""
+    leaves = len(children) + 1
+    room, starts = np.full(len(gains), 2), np.zeros(len(gains) + 1, np.int64)
+    for merge in range(len(children)):
+        room[leaves + merge] = min(
+            room[children[merge, 0]] + room[children[merge, 1]] - 1, count + 1
+        )
+    starts[1:] = np.cumsum(room)
+    # For each node and count: the best gain, and how many go to its first child, or -1 for itself.
+    best, shares = np.full(starts[-1], -np.inf), np.full(starts[-1], -1, np.int32)
+    for node in range(len(gains)):
+        best[starts[node]], best[starts[node] + 1] = 0, gains[node]
+        if node < leaves:
+            continue
+        first, second = children[node - leaves, 0], children[node - leaves, 1]
+        for one in range(room[first]):
+            for other in range(min(room[second], room[node] - one)):
+                total, place = best[starts[first] + one] + best[starts[second] + other], one + other
+                if total > best[starts[node] + place]:
+                    best[starts[node] + place], shares[starts[node] + place] = total, one
+    wanted, chosen = np.zeros(len(gains), np.int64), np.zeros(len(gains), np.bool_)
+    wanted[-1] = count
+    for node in range(len(gains) - 1, -1, -1):
+        if wanted[node] > 0:
+            share = shares[starts[node] + wanted[node]]
+            chosen[node] = share < 0
+            if share >= 0:
+                wanted[children[node - leaves, 0]] = share
+                wanted[children[node - leaves, 1]] = wanted[node] - share
+    return np.flatnonzero(chosen)
+
+
+@kernel
+def owners_of(children: Ints, chosen: Ints) -> Ints:
+    """For each node, the position in ``chosen`` of the one that it is or lies under, or -1."""
+    leaves = len(children) + 1
+    owners = np.full(2 * leaves - 1, -1, np.int32)
+    for place in range(len(chosen)):
+        owners[chosen[place]] = place
+    for merge in range(len(children) - 1, -1, -1):
+        if owners[leaves + merge] >= 0:
+            for child in children[merge]:
+                owners[child] = owners[leaves + merge]
+    return owners
+
+
+@kernel
+def covered_by(children: Ints, masses: Floats, chosen: Ints) -> Floats:
+    """For each node, how much of its mass lies in the ``chosen`` nodes."""
+    covered = masses * (owners_of(children, chosen) >= 0)
+    for merge in range(len(children)):
+        covered[len(children) + 1 + merge] = (
+            covered[children[merge, 0]] + covered[children[merge, 1]]
+        )
+    return covered

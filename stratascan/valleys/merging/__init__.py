@@ -1,0 +1,1 @@
+"""From patches of points to one tree: sums over groups, their features, and the merging."""

@@ -1,0 +1,329 @@
+"""How two groups lie in space, from samples: their shapes, and the dip on lines between them.
+
+In many dimensions neighbour distances blur a valley that a projection still shows.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from stratascan.core.arrays import Floats, Ints
+from stratascan.core.jit import kernel
+from stratascan.core.threads import map_blocks
+from stratascan.valleys.cloud import Cloud
+from stratascan.valleys.merging.groups import Samples
+
+SAMPLE = 1024  # The most points of a group that are read.
+_LINES = ("centres", "discriminant")
+_OF_LINE = ("separation", "dip", "dip_support", "overlap", "kurtosis")
+_OF_SIDE_ON_LINE = ("width", "skew", "border_height")
+PAIR_FEATURES = (
+    *(f"{line}_{name}" for line in _LINES for name in _OF_LINE),
+    "axes_angle",
+    "distance",
+)
+SIDE_FEATURES = (
+    *(f"{line}_{name}" for line in _LINES for name in _OF_SIDE_ON_LINE),
+    *("radius", "radius_kurtosis", "elongation", "axis_angle", "core_share"),
+    *("near_excess", "middle_excess", "far_excess", "share_above"),
+)
+_AXES_ANGLE, _DISTANCE = (PAIR_FEATURES.index(name) for name in ("axes_angle", "distance"))
+_RADIUS, _EXCESS = (SIDE_FEATURES.index(name) for name in ("radius", "near_excess"))
+_ON_LINE, _SIDE_ON_LINE = len(_OF_LINE), len(_OF_SIDE_ON_LINE)
+_BINS, _BETWEEN = 25, 10  # A line's bins, and how many of them lie between the two means.
+_START = (_BINS - 1 - _BETWEEN) // 2
+_FAST = {"reassoc", "contract", "arcp"}
+
+
+def profile_pairs(
+    cloud: Cloud, samples: Samples, pairs: Ints, masses: Floats, seam_levels: Floats
+) -> tuple[Floats, Floats]:
+    """PAIR_FEATURES for each pair of groups, and SIDE_FEATURES for each of its two sides."""
+    both = np.empty((len(pairs), len(PAIR_FEATURES)), np.float32)
+    sides = np.empty((len(pairs), 2, len(SIDE_FEATURES)), np.float32)
+    points = cloud.view, cloud.weights, cloud.trust, cloud.levels, cloud.dimension
+
+    def work(start: int, stop: int) -> None:
+        part = slice(start, stop)
+        outputs = both[part], sides[part]
+        _profile(
+            *points, cloud.unit_length, *samples, pairs[part], masses, seam_levels[part], *outputs
+        )
+
+    map_blocks(work, len(pairs), 256, cloud.threads)
+    return both, sides
+
+
+@kernel(fastmath=_FAST)
+def _profile(
+    view: Floats,
+    weights: Floats,
+    trust: Floats,
+    levels: Floats,
+    dimension: float,
+    unit_length: float,
+    points: Ints,
+    bounds: Ints,
+    pairs: Ints,
+    masses: Floats,
+    seam_levels: Floats,
+    both: Floats,
+    sides: Floats,
+) -> None:
+    columns = view.shape[1]
+    # Each side's sample about its own mean, column by column, and the share of each point.
+    # The spare places keep the columns from all falling on the same lines of the cache.
+    offsets = np.empty((2, columns, SAMPLE + 16), np.float32)
+    shares, along = np.empty((2, SAMPLE), np.float32), np.empty((2, SAMPLE), np.float32)
+    means, axes = np.empty((2, columns)), np.empty((2, columns), np.float32)
+    between, vectors = np.empty(columns, np.float32), np.empty((4, columns), np.float32)
+    sizes, variances, grid = np.empty(2, np.int64), np.empty(2), np.empty((2, _BINS))
+    mass = np.empty(2)
+    for pair in range(len(pairs)):
+        for side in range(2):
+            group = pairs[pair, side]
+            sizes[side], mass[side] = bounds[group + 1] - bounds[group], masses[group]
+        sizes[1] = min(sizes[1], 32 + 4 * sizes[0])  # The first side is the smaller.
+        for side in range(2):
+            members = points[bounds[pairs[pair, side]] :][: sizes[side]]
+            _centre(view, weights, trust, members, offsets[side], shares[side], means[side])
+            _excess(levels, dimension, members, seam_levels[pair], sides[pair, side])
+        distance = 1e-18
+        for column in range(columns):
+            distance += (means[1, column] - means[0, column]) ** 2 * 1e18
+        distance = np.sqrt(distance) * 1e-9
+        for column in range(columns):
+            between[column] = (means[1, column] - means[0, column]) / distance
+        for side in range(2):
+            size = sizes[side]
+            out = sides[pair, side, _RADIUS:]
+            variances[side] = _shape(
+                offsets[side], shares[side], size, distance, between, axes[side], along[side], out
+            )
+        both[pair, _AXES_ANGLE] = abs(_dot(axes[0], axes[1], columns))
+        both[pair, _DISTANCE] = np.log(distance / unit_length)
+
+        _along_line(
+            offsets, shares, sizes, mass, between, 1.0, along, grid, both[pair], sides[pair]
+        )
+        line = _discriminant(offsets, shares, sizes, variances, between, along, vectors)
+        gap = _dot(line, between, columns)
+        outputs = both[pair, _ON_LINE:], sides[pair, :, _SIDE_ON_LINE:]
+        _along_line(offsets, shares, sizes, mass, line, gap, along, grid, *outputs)
+
+
+@kernel(fastmath=_FAST, inline="always")
+def _dot(first: Floats, second: Floats, size: int) -> Any:
+    total = np.float32(0)
+    for place in range(size):
+        total += first[place] * second[place]
+    return total
+
+
+@kernel(fastmath=_FAST)
+def _project(offsets: Floats, size: int, direction: Floats, along: Floats) -> None:
+    for place in range(size):
+        along[place] = 0
+    for column in range(len(direction)):
+        step = direction[column]
+        for place in range(size):
+            along[place] += step * offsets[column, place]
+
+
+@kernel(fastmath=_FAST)
+def _add_covariance_times(
+    offsets: Floats, shares: Floats, size: int, vector: Floats, along: Floats, out: Floats
+) -> None:
+    _project(offsets, size, vector, along)
+    for place in range(size):
+        along[place] *= shares[place]
+    for column in range(len(vector)):
+        total = np.float32(0)
+        for place in range(size):
+            total += along[place] * offsets[column, place]
+        out[column] += total
+
+
+@kernel(fastmath=_FAST)
+def _centre(
+    view: Floats,
+    weights: Floats,
+    trust: Floats,
+    members: Ints,
+    offsets: Floats,
+    shares: Floats,
+    mean: Floats,
+) -> None:
+    total, anchor = 0.0, members[0]
+    for point in members:
+        total += np.float64(weights[point]) * trust[point]
+        if trust[point] > trust[anchor]:
+            anchor = point
+    for place in range(len(members)):
+        point = np.uint32(members[place])
+        shares[place] = np.float64(weights[point]) * trust[point] / total
+        for column in range(len(mean)):
+            offsets[column, place] = view[point, column] - view[anchor, column]
+    for column in range(len(mean)):
+        shift = np.float32(0)
+        for place in range(len(members)):
+            shift += shares[place] * offsets[column, place]
+        for place in range(len(members)):
+            offsets[column, place] -= shift
+        mean[column] = np.float64(view[anchor, column]) + shift
+
+
+@kernel(fastmath=_FAST)
+def _excess(levels: Floats, dimension: float, members: Ints, seam: Floats, out: Floats) -> None:
+    """The mean nats by which a group's density stands above the seam's."""
+    above = 0
+    for scale in range(3):
+        total, above = 0.0, 0
+        for point in members:
+            height = seam[scale] - levels[np.uint32(point), scale]
+            total += max(height, 0)
+            above += height > 0
+        out[_EXCESS + scale] = np.log(total * dimension / len(members) + 0.02)
+    out[_EXCESS + 3] = above / len(members)
+
+
+@kernel(fastmath=_FAST)
+def _shape(
+    offsets: Floats,
+    shares: Floats,
+    size: int,
+    distance: float,
+    between: Floats,
+    axis: Floats,
+    squares: Floats,
+    out: Floats,
+) -> float:
+    """Rescale to units of ``distance``, find the longest axis, and return the variance."""
+    columns, unit = len(axis), np.float32(1 / distance)
+    for place in range(size):
+        squares[place] = 0
+    for column in range(columns):
+        for place in range(size):
+            offset = min(max(offsets[column, place] * unit, np.float32(-1e4)), np.float32(1e4))
+            offsets[column, place] = offset
+            squares[place] += offset * offset
+    variance, fourth, core = _dot(shares, squares, size) + 1e-12, 0.0, 0.0
+    for place in range(size):
+        fourth += shares[place] * (squares[place] / variance) ** 2
+        core += shares[place] * (squares[place] < 0.5 * variance)
+    image, length = np.empty(columns, np.float32), 0.0
+    for column in range(columns):
+        axis[column] = offsets[column, 0] - offsets[column, size // 2]
+    for step in range(4):
+        length = np.sqrt(_dot(axis, axis, columns)) + 1e-12
+        for column in range(columns):
+            axis[column] /= length
+            image[column] = 0
+        if step < 3:
+            _add_covariance_times(offsets, shares, size, axis, squares, image)
+            for column in range(columns):
+                axis[column] = image[column] / variance
+    out[0], out[1] = np.log(variance + 1e-4) / 2, np.log(min(max(fourth - 0.98, 0.02), 30))
+    out[2] = np.log((length + 0.01) / (1.01 - min(length, 1)))
+    out[3], out[4] = abs(_dot(axis, between, columns)), core
+    return variance
+
+
+@kernel(fastmath=_FAST)
+def _discriminant(
+    offsets: Floats,
+    shares: Floats,
+    sizes: Ints,
+    variances: Floats,
+    between: Floats,
+    along: Floats,
+    vectors: Floats,
+) -> Floats:
+    """A few conjugate-gradient steps towards Fisher's direction, with a ridge for small samples."""
+    line, residual, heading, image = vectors[0], vectors[1], vectors[2], vectors[3]
+    columns, total = len(between), variances[0] + variances[1]
+    ridge = 0.01 / columns + 1 / (sizes[0] + sizes[1])
+    for column in range(columns):
+        line[column], residual[column] = 1e-9 * between[column], between[column]
+        heading[column] = between[column]
+    left = 1.0
+    for _ in range(min(columns, 5)):
+        for column in range(columns):
+            image[column] = 0
+        for side in range(2):
+            _add_covariance_times(
+                offsets[side], shares[side], sizes[side], heading, along[0], image
+            )
+        for column in range(columns):
+            image[column] = image[column] / total + ridge * heading[column]
+        step = left / (_dot(heading, image, columns) + 1e-30)
+        for column in range(columns):
+            line[column] += step * heading[column]
+            residual[column] -= step * image[column]
+        before, left = left, _dot(residual, residual, columns)
+        if left < 1e-4:
+            break
+        for column in range(columns):
+            heading[column] = residual[column] + left / before * heading[column]
+    return line
+
+
+@kernel(fastmath=_FAST)
+def _along_line(
+    offsets: Floats,
+    shares: Floats,
+    sizes: Ints,
+    mass: Floats,
+    line: Floats,
+    gap: float,
+    along: Floats,
+    grid: Floats,
+    both: Floats,
+    sides: Floats,
+) -> None:
+    """The features of both samples on a line, scaled so that their means lie at 0 and 1."""
+    unit = np.float32(1 / max(gap, 1e-12))
+    widths, fourths = 0.0, 0.0
+    grid[0] = 0
+    for side in range(2):
+        _project(offsets[side], sizes[side], line, along[side])
+        second, third, fourth = 1e-4, 0.0, 0.0
+        for place in range(sizes[side]):
+            value, share = np.float64(along[side, place] * unit), shares[side, place]
+            second += share * value**2
+            third += share * value**3
+            fourth += share * value**4
+        sides[side, 0] = np.log(second) / 2
+        sides[side, 1] = np.arcsinh(third / second**1.5) * (1 - 2 * side)  # Towards the other.
+        widths += np.sqrt(second)
+        fourths += fourth / second**2
+    border, strays = np.exp(sides[0, 0]) / widths, 0.0
+    for side in range(2):
+        scale = mass[side] / min(mass[0], mass[1])
+        for place in range(sizes[side]):
+            value, share = along[side, place] * unit + side, shares[side, place]
+            strays += share * ((value > border) != side)
+            spot = value * _BETWEEN + _START
+            if 0 <= spot < _BINS - 1:
+                low = int(spot)
+                grid[0, low] += scale * share * (low + 1 - spot)
+                grid[0, low + 1] += scale * share * (spot - low)
+    # In counts of the smaller sample, with a floor of one.
+    smooth = grid[1]
+    for spot in range(_BINS):
+        beside = grid[0, max(spot - 1, 0)] + grid[0, min(spot + 1, _BINS - 1)]
+        smooth[spot] = (grid[0, spot] + beside / 2) * sizes[0] + 1
+    ratio, support = 0.0, 1.0
+    for spot in range(_START + 1, _START + _BETWEEN):
+        left, right = 0.0, 0.0
+        for other in range(spot):
+            left = max(left, smooth[other])
+        for other in range(spot + 1, _BINS):
+            right = max(right, smooth[other])
+        if min(left, right) / smooth[spot] > ratio:
+            ratio, support = min(left, right) / smooth[spot], min(left, right)
+    at_border = smooth[int(min(max(border, 0), 1) * _BETWEEN + _START + 0.5)]
+    for side in range(2):
+        sides[side, 2] = np.log(at_border / smooth[_START + side * _BETWEEN])
+    both[0], both[1], both[2] = -np.log(widths), np.arcsinh(3 * np.log(ratio)), np.log(support)
+    both[3], both[4] = np.log(strays + 0.005), np.log(fourths / 2 + 0.5)

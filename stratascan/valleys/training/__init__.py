@@ -1,0 +1,1 @@
+"""Fitting the rules of the default on generated problems: `make train`."""

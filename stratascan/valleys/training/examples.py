@@ -1,0 +1,236 @@
+"""What each rule should have said about a generated problem, in the states that the rules reach.
+
+Learning from those, and not only from perfect states, follows GALA (Nunez-Iglesias et al. 2013).
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from stratascan.core.arrays import Floats, Ints
+from stratascan.datasets.problems import random_problem
+from stratascan.neighbors import NeighborIndex
+from stratascan.valleys import choice, membership
+from stratascan.valleys.cloud import CLOSE, NEAR, USUAL_K, Cloud, make_cloud
+from stratascan.valleys.merging.patches import find_patches
+from stratascan.valleys.merging.tree import MergeTree, grow_tree
+from stratascan.valleys.nodes import Forecast, Nodes
+from stratascan.valleys.rules import Rule, Table
+from stratascan.valleys.space import find_space
+from stratascan.valleys.stages import build_hierarchy, merge_by_rule
+from stratascan.valleys.training.perceptron import Examples
+
+_SEAMS, _NODES, _POINTS = 300, 150, 400  # Examples that one problem gives.
+_TRIMMED = 0.7  # Background in a node counts this much against it: much is taken off later.
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """A generated problem with its answer. Class 0 is the background."""
+
+    cloud: Cloud
+    points: Ints  # Of each row.
+    classes: Ints  # Of each row.
+    random: np.random.Generator
+
+    @classmethod
+    def draw(cls, seed: list[int]) -> "Lesson | None":
+        _, (X, y) = random_problem(seed)
+        random = np.random.default_rng([*seed, 1])
+        k = USUAL_K if random.random() < 0.93 else int(8 * 8 ** random.random())
+        space = find_space(X, None, k, make_index=partial(NeighborIndex, n_jobs=1))
+        if len(space.points) < 2:
+            return None
+        return cls(
+            make_cloud(space.points, space.weights, space.graph, 1),
+            space.index.inverse,
+            y + 1,
+            random,
+        )
+
+    def tally(self, groups: Ints, count: int = 0, *, trimmed: bool = False) -> Floats:
+        """The rows of each class in each group of points. ``trimmed`` discounts background that
+        hangs on to far denser points: no merge could leave it out, and it is easily taken off."""
+        shape = max(count, groups.max() + 1), self.classes.max() + 1
+        cells = groups[self.points].astype(np.int64) * shape[1] + self.classes
+        weights = np.ones(len(cells))
+        if trimmed:
+            levels, noise = self.cloud.levels[:, NEAR], self.points[self.classes == 0]
+            excess = levels[noise] - levels[self.cloud.links.ends[noise, :CLOSE]].mean(axis=1)
+            weights[self.classes == 0] = np.clip(1.5 - 3 * excess, 0.03, 1)
+        return np.bincount(cells, weights, shape[0] * shape[1]).reshape(shape).astype(np.float32)
+
+    @property
+    def weight(self) -> float:
+        """Large problems are drawn seldom, for their cost, and count for more instead."""
+        return max(1, len(self.cloud) / 10_000) ** 0.45
+
+    def pick(self, weights: Floats, count: int) -> Ints:
+        return _pick(self.random, weights, count)
+
+
+class GrownTree(NamedTuple):
+    """As much of a lesson as the rules that choose need."""
+
+    whole: dict[str, float]
+    tree: MergeTree
+    truth: Forecast
+    weight: float
+
+
+def watch_merging(lesson: Lesson, rule: Rule | None) -> tuple[Examples, GrownTree]:
+    """Whether two groups are one: the cosine of their tallies, which stands in for no rule."""
+    cloud, seen = lesson.cloud, []
+    tally = lesson.tally(find_patches(cloud), trimmed=True)
+    patches, classes = np.nonzero(tally)
+    rows, sizes = tally[patches, classes], tally.sum(axis=0)
+    usual = sizes[1:].mean() if len(sizes) > 1 else sizes[0]
+    sizes[0] = np.clip(sizes[0], usual, 4 * usual)
+
+    def judge(table: Table, group_of: Ints, pairs: Ints) -> Floats:
+        cells = group_of[patches].astype(np.int64) * len(sizes) + classes
+        held = np.bincount(cells, rows, (group_of.max() + 1) * len(sizes)).reshape(-1, len(sizes))
+        first, second = (held / np.linalg.norm(held, axis=1, keepdims=True))[pairs.T]
+        same = np.einsum("ij,ij->i", first, second)
+        # A merge matters as much as the share of a class that is at stake.
+        stake = np.minimum((held / sizes).max(axis=1), 1)[pairs].min(axis=1) ** 0.85
+        seen.append((table, same, stake))
+        if rule is None:
+            return 6 * (same - 0.5) + table.named()["small_share_of_rim"] / 2
+        return rule(cloud.summary, table)[0]
+
+    tree = grow_tree(cloud, judge)
+    tables, same, stakes = zip(*seen, strict=True)
+    picks = lesson.pick(np.concatenate(stakes), _SEAMS)
+    table = Table(tables[0].names, np.hstack([table.values for table in tables])).take(picks)
+    weight = lesson.weight * np.sqrt(np.concatenate(stakes).sum() / len(sizes) ** 0.6)
+    seams = Examples.of(cloud.summary, table, np.concatenate(same)[picks, None], weight)
+    return seams, _with_truth(lesson, tree)
+
+
+def grown_tree(lesson: Lesson, merge: Rule) -> GrownTree:
+    return _with_truth(lesson, merge_by_rule(lesson.cloud, merge))
+
+
+def _with_truth(lesson: Lesson, tree: MergeTree) -> GrownTree:
+    tally = lesson.tally(tree.patches, len(tree.counts), trimmed=True)
+    for node, (first, second) in enumerate(tree.children, tree.leaves):
+        tally[node] = tally[first] + tally[second]
+    background, held = tally[:, 0], tally[:, 1:]
+    signal = held.sum(axis=1)
+    f1 = 2 * held / ((signal + _TRIMMED * background)[:, None] + held[-1])
+    match = (f1 * held / held[-1]).max(axis=1, initial=0)
+    fit = (f1 * held).sum(axis=1) / (signal + 1e-9)
+    truth = Forecast(match, fit, 1 - signal / tree.masses / lesson.cloud.unit_weight)
+    # Thousands are held at once, so each keeps only what node features read.
+    seams, nodes = (
+        table._replace(values=table.values.astype(np.float16)) for table in (tree.seams, tree.nodes)
+    )
+    empty = tree.neighbors.take(np.arange(0))
+    light = replace(
+        tree, patches=tree.patches[:0].copy(), neighbors=empty, seams=seams, nodes=nodes
+    )
+    return GrownTree(lesson.cloud.summary, light, truth, lesson.weight)
+
+
+def node_examples(grown: GrownTree, first: Rule | None) -> Examples | None:
+    """For the first forecast or, given its rule, for the second.
+
+    Nodes are picked by what is known without the truth, so that the forecasts stay unbiased.
+    """
+    tree, nodes = grown.tree, Nodes.of(grown.tree)
+    random = np.random.default_rng(tree.children.ravel()[-8:])
+    # Nodes that differ by specks share one exit, and count as a few.
+    alike = 2 * nodes.exits + nodes.sides + 2
+    weights = np.bincount(alike)[alike] ** -0.7
+    if first is None:
+        doubt = np.append(1 / (1 + np.exp(tree.odds.clip(-30, 30))), 1)[nodes.exits]
+        weights *= (doubt + 0.1) * np.minimum(
+            1, tree.masses / min(200, tree.masses[-1] / 20)
+        ) ** 0.8
+        picks = _pick(random, weights, _NODES)
+        table = nodes.features(picks)
+    else:
+        forecast = choice.first_forecast(nodes, grown.whole, first, 1)
+        weights *= forecast.match**0.7 * (forecast.match > choice.HOPELESS)
+        if not weights.any():
+            return None
+        picks = _pick(random, weights, _NODES)
+        table = nodes.context(picks, forecast, choice.first_choice(tree, forecast))
+    targets = np.column_stack(grown.truth)[picks]
+    return Examples.of(grown.whole, table, targets, grown.weight * min(weights.sum(), 60) ** 0.3)
+
+
+def member_examples(
+    lesson: Lesson, merge: Rule, node: Rule, context: Rule, rule: Rule | None
+) -> Examples | None:
+    """Whether a point is of the class that most of a cluster is, and whether it is background."""
+    cloud, seen = lesson.cloud, []
+    _, tree, forecast = build_hierarchy(cloud, merge, node, context)
+    chosen = choice.choose(tree, forecast)
+    if len(chosen) == 0 or lesson.classes.max() == 0:
+        return None
+    owners = choice.owners_of(tree.children, chosen)[tree.patches]
+    tally = lesson.tally(owners + 1, trimmed=True)
+    meant = tally[1:, 1:].argmax(axis=1) + 1
+    # Whether a cluster is real at all is the confidence rule's question, not this one's.
+    real = tally[1:, 1:].sum(axis=1) > 0.25 * tally[1:].sum(axis=1)
+    if not real.any():
+        return None
+    classes = np.empty(len(cloud), np.int64)
+    classes[lesson.points] = lesson.classes
+
+    def judge(table: Table, points: Ints, clusters: Ints) -> Floats:
+        targets = np.array([classes[points] == meant[clusters], classes[points] == 0], np.float32)
+        named = table.named()
+        verdicts = (
+            rule(cloud.summary, table)
+            if rule
+            else (2 * targets - 1) + lesson.random.normal(size=targets.shape)
+        )
+        # Small clusters count for more than their size, and so do the points at a border.
+        edge = (
+            0.05
+            + named["contested"] / 3
+            + 4 * named["belief_around"] * (1 - named["belief_around"])
+        )
+        weights = (edge + np.exp(-np.abs(verdicts[1]))) * np.bincount(clusters)[clusters] ** -0.3
+        seen.append((table, targets.T, weights * real[clusters]))
+        return verdicts
+
+    membership.settle(cloud, tree, forecast, chosen, judge)
+    tables, targets, weights = zip(*seen, strict=True)
+    picks = lesson.pick(np.concatenate(weights), _POINTS)
+    table = Table(tables[0].names, np.hstack([table.values for table in tables])).take(picks)
+    return Examples.of(cloud.summary, table, np.vstack(targets)[picks], lesson.weight)
+
+
+def confidence_examples(
+    lesson: Lesson, merge: Rule, node: Rule, context: Rule, member: Rule
+) -> Examples | None:
+    """The F1 of each final cluster against its best true group, now and then at another level."""
+    cloud = lesson.cloud
+    sensitivity = np.exp(lesson.random.normal()) if lesson.random.random() < 0.15 else 1
+    _, tree, forecast = build_hierarchy(cloud, merge, node, context)
+    chosen = choice.choose(tree, forecast, sensitivity=sensitivity)
+    if len(chosen) == 0:
+        return None
+    state = membership.settle(cloud, tree, forecast, chosen, lambda t, *_: member(cloud.summary, t))
+    tally = lesson.tally(state.labels + 1, len(chosen) + 1)
+    f1 = 2 * tally[1:, 1:] / (tally[1:].sum(axis=1, keepdims=True) + tally[:, 1:].sum(axis=0))
+    table = membership.outcome_features(tree, forecast, chosen, state, state.labels)
+    kept = np.flatnonzero(tally[1:].any(axis=1))
+    targets = f1.max(axis=1, initial=0)[kept, None]
+    return (
+        Examples.of(cloud.summary, table.take(kept), targets, len(kept) ** 0.7)
+        if len(kept)
+        else None
+    )
+
+
+def _pick(random: np.random.Generator, weights: Floats, count: int) -> Ints:
+    """Systematic sampling in proportion to weight."""
+    totals = np.cumsum(weights, dtype=np.float64)
+    return np.searchsorted(totals, (np.arange(count) + random.random()) / count * totals[-1])

@@ -1,0 +1,99 @@
+"""The order in which the rules are fitted, and how many problems each one sees."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from joblib import Parallel, delayed
+
+from stratascan.core.threads import serial_libraries
+from stratascan.valleys.rules import Rule, Rules
+from stratascan.valleys.training import examples
+from stratascan.valleys.training.examples import GrownTree, Lesson
+from stratascan.valleys.training.perceptron import Examples, fit_rule
+
+_LOG = logging.getLogger("stratascan")
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """``effort`` scales the problems and the steps. The result does not depend on ``jobs``."""
+
+    seed: int = 1
+    effort: float = 1.0
+    jobs: int = -1
+
+    def rules(self) -> Rules:
+        merge, trees = self.merge_rule()
+        node, context = self.choosing_rules(trees + self.more_trees(merge))
+        member = self.member_rule(merge, node, context)
+        confidence = self.confidence_rule(merge, node, context, member)
+        return Rules(merge, node, context, member, confidence)
+
+    def merge_rule(self) -> tuple[Rule, list[GrownTree]]:
+        """The rule, and the trees that the one before it grew."""
+        watch = examples.watch_merging
+        seen = [seams for seams, _ in self._teach(0, 200, watch, None)]
+        rule = self._fit(seen, (96, 64), 3_000, blur=0.13)
+        seen = [seams for seams, _ in self._teach(1, 1_400, watch, rule)]
+        rule = self._fit(seen, (96, 64), 12_000, blur=0.13)
+        seams, trees = zip(*self._teach(2, 6_000, watch, rule), strict=True)
+        return self._fit([*seen, *seams], (96, 48), 45_000, blur=0.11, voters=2), list(trees)
+
+    def more_trees(self, merge: Rule) -> list[GrownTree]:
+        return self._teach(3, 9_000, examples.grown_tree, merge)
+
+    def choosing_rules(self, trees: list[GrownTree]) -> tuple[Rule, Rule]:
+        seen = self._map(examples.node_examples, trees, None)
+        node = self._fit(seen, (96, 48), 20_000, blur=0.2, voters=2)
+        seen = self._map(examples.node_examples, trees, node)
+        return node, self._fit(seen, (128, 64), 35_000, blur=0.18, voters=2)
+
+    def member_rule(self, *earlier: Rule) -> Rule:
+        teach = examples.member_examples
+        rule = self._fit(self._teach(4, 100, teach, *earlier, None), (48, 32), 3_000, blur=0.08)
+        seen = self._teach(5, 400, teach, *earlier, rule)
+        rule = self._fit(seen, (48, 32), 12_000, blur=0.08)
+        seen += self._teach(6, 1_700, teach, *earlier, rule)
+        return self._fit(seen, (48, 32), 70_000, blur=0.05)
+
+    def confidence_rule(self, *earlier: Rule) -> Rule:
+        seen = self._teach(7, 1_200, examples.confidence_examples, *earlier)
+        return self._fit(seen, (32, 16), 4_000, blur=0.05, voters=2)
+
+    def _teach(self, stage: int, problems: int, collect: Callable, *rules: Rule | None) -> list:
+        seeds = [[self.seed, stage, number] for number in range(self._scaled(problems))]
+        _LOG.info("%s from %d problems", collect.__name__, len(seeds))
+        return self._map(partial(_from_lesson, collect), seeds, *rules)
+
+    def _map(self, work: Callable, items: list, *rules: Rule | None) -> list:
+        batches = (items[start : start + 25] for start in range(0, len(items), 25))
+        done = Parallel(self.jobs, max_nbytes=None)(delayed(_each)(work, b, rules) for b in batches)
+        return [result for batch in done for result in batch if result is not None]
+
+    def _fit(
+        self,
+        seen: list[Examples],
+        widths: tuple[int, int],
+        steps: int,
+        blur: float,
+        voters: int = 1,
+    ) -> Rule:
+        _LOG.info("Fitting a rule to %d features", len(seen[0].names))
+        with serial_libraries():
+            return fit_rule(seen, widths, self._scaled(steps), self.seed, blur, voters)
+
+    def _scaled(self, count: int) -> int:
+        return max(8, round(count * self.effort))
+
+
+def _each(work: Callable, items: list, rules: tuple) -> list:
+    with serial_libraries():
+        return [work(item, *rules) for item in items]
+
+
+def _from_lesson(collect: Callable, seed: list[int], *rules: Rule | None) -> Any:
+    lesson = Lesson.draw(seed)
+    return lesson and collect(lesson, *rules)

@@ -1,0 +1,71 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stratascan.valleys.choice import best_count, best_nodes, first_choice, owners_of
+from stratascan.valleys.nodes import Nodes
+
+
+def random_tree(random, leaves):
+    """The children of each merge, and the leaves under each node."""
+    free, children, under = list(range(leaves)), [], [{leaf} for leaf in range(leaves)]
+    while len(free) > 1:
+        pair = [free.pop(random.integers(len(free))) for _ in range(2)]
+        free.append(len(under))
+        children.append(pair)
+        under.append(under[pair[0]] | under[pair[1]])
+    return np.array(children, np.int32).reshape(-1, 2), under
+
+
+def disjoint(nodes, under):
+    return sum(len(under[node]) for node in nodes) == len(set().union(*(under[n] for n in nodes)))
+
+
+@given(st.integers(0, 999), st.integers(1, 6))
+def test_the_choice_is_the_best_of_all_disjoint_sets(seed, leaves):
+    random = np.random.default_rng(seed)
+    children, under = random_tree(random, leaves)
+    gains, best = random.normal(size=len(under)), [0]
+    for count in range(1, leaves + 1):
+        sets = (list(s) for s in combinations(range(len(under)), count) if disjoint(s, under))
+        best.append(max(gains[nodes].sum() for nodes in sets))
+        chosen = best_count(children, gains, count)
+        assert len(chosen) == count and disjoint(chosen, under)
+        assert gains[chosen].sum() == pytest.approx(best[-1])
+    chosen = best_nodes(children, gains)
+    assert gains[chosen].sum() == pytest.approx(max(best))
+    owners = [next((i for i, c in enumerate(chosen) if own <= under[c]), -1) for own in under]
+    assert owners_of(children, chosen).tolist() == owners
+
+
+def test_a_node_reads_its_own_side_of_its_exit(hierarchy):
+    tree, nodes = hierarchy.tree, Nodes.of(hierarchy.tree)
+    direct = np.flatnonzero(
+        (nodes.exits == nodes.deaths) & (np.arange(len(tree.counts)) < tree.leaves)
+    )
+    features = nodes.features(direct).named()
+    small = nodes.sides[direct] == 0
+    assert 0 < small.sum() < len(direct)
+    # A host may have grown within its round, but a leaf has not.
+    np.testing.assert_allclose(features["exit_own_size"], np.log(tree.counts[direct]), rtol=1e-5)
+
+
+def test_exits_lie_above_nodes_and_splits_within_them(hierarchy):
+    tree, nodes = hierarchy.tree, Nodes.of(hierarchy.tree)
+    for node in range(tree.leaves, len(tree.counts) - 1):
+        within = owners_of(tree.children, np.array([node])) == 0
+        holder = tree.children[nodes.exits[node], nodes.sides[node]]
+        assert within[tree.leaves + nodes.splits[node]]
+        assert owners_of(tree.children, np.array([holder]))[node] == 0
+
+
+def test_the_context_counts_what_is_chosen_below(hierarchy):
+    tree, forecast = hierarchy.tree, hierarchy.forecast
+    chosen = first_choice(tree, forecast)
+    asked = np.array([chosen[0], len(tree.counts) - 1])
+    context = Nodes.of(tree).context(asked, forecast, chosen).named()
+    np.testing.assert_allclose(np.expm1(context["chosen_below"]), [0, len(chosen)], rtol=1e-5)
+    np.testing.assert_allclose(context["within_chosen"], [0, 1])
