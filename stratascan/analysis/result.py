@@ -114,10 +114,12 @@ class Analysis:
 
     def cluster_table(self) -> pa.Table:
         labels = self.clusters.labels
-        nats = getattr(self.clustering.estimator, "evidence_", None)
-        evidence = [None if nats is None or n < 0 else round(float(nats[n]), 1) for n in labels]
         table = self._population_table(self.clusters, cluster=labels)
-        return table.add_column(3, "evidence", pa.array(evidence, pa.float64()))
+        for place, (name, digits) in enumerate({"evidence": 1, "confidence": 3}.items(), 3):
+            known = getattr(self.clustering.estimator, f"{name}_", None)
+            values = [None if known is None or n < 0 else round(known[n], digits) for n in labels]
+            table = table.add_column(place, name, pa.array(values, pa.float64()))
+        return table
 
     def subcluster_table(self) -> pa.Table | None:
         if (finer := self.subclusters) is None:

@@ -28,6 +28,10 @@ def command(
         list[Path] | None,
         typer.Argument(help=f"{FILE_HELP} Several are pooled."),
     ] = None,
+    clusters: Annotated[
+        int | None,
+        typer.Option(min=1, help="Take this many clusters. Default: as many as show.", metavar="N"),
+    ] = None,
     method: Annotated[
         str | None, typer.Option(help="One from `stratascan list`.", metavar="NAME")
     ] = None,
@@ -56,10 +60,13 @@ def command(
     from stratascan.analysis.cluster_files import cluster_files
     from stratascan.analysis.settings import make_settings
 
+    if clusters and model:
+        raise InputError("A saved model brings its own clusters: leave --clusters out.")
     options = preparation | {
         "files": files,
         "method": method,
-        "params": dict(map(_parameter, param or [])),
+        "params": dict(map(_parameter, param or []))
+        | ({"n_clusters": clusters} if clusters else {}),
         "subclusters": subclusters,
         "export": [kind.lower().lstrip(".") for kind in split(export)],
         "model": model,

@@ -235,3 +235,21 @@ def test_raw_flowsom_file_matches_its_gates(run, real_data):
     run(f"cluster '{path}' --out out --columns CD8,TCRyd,TCRb,NK1/1,CD4,CD19,CD3")
     gates = read_labels(real_data / "labelled/cytometry/flowsom_68983.npz")
     assert score(gates.codes, labels().cluster, unlabelled="drop").target_f1 >= 0.85
+
+
+def test_a_count_of_clusters_is_taken_from_the_tree_and_replayed(run):
+    run("cluster a.fcs --clusters 2 --out out")
+    run("cluster --settings out/settings.json --out again")
+    run("cluster a.fcs --model out/model.npz --out applied")
+    for folder in ("out", "again", "applied"):
+        assert set(labels(folder).cluster) - {-1} == {0, 1}
+    run("cluster a.fcs --clusters 5 --out out")
+    assert labels().cluster.max() == 4
+
+
+def test_confidence_and_the_tree_are_reported(run, folder):
+    run("cluster a.fcs --out out")
+    table = pd.read_csv("out/clusters.csv").query("cluster >= 0")
+    assert table.confidence.between(0.9, 1).all()
+    html = (folder / "out/report.html").read_text("utf-8")
+    assert "<th>Confidence</th>" in html and "<h2>Tree</h2>" in html

@@ -4,13 +4,20 @@ from pathlib import Path
 
 from stratascan.analysis.notes import shown_name
 from stratascan.analysis.output import figures
+from stratascan.analysis.output.tree_figure import MOST_BRANCHES, cluster_tree
 from stratascan.analysis.result import Analysis
 from stratascan.io.table import listing
 from stratascan.report.shared.page import render_page
 from stratascan.report.shared.pictures import embed_figure, figure_style
 
 _MOST_ROWS = 200
-_FIGURES = (figures.heat_map, figures.scatter_plots, figures.density_profile, figures.spade_tree)
+_FIGURES = (
+    figures.heat_map,
+    figures.scatter_plots,
+    cluster_tree,
+    figures.density_profile,
+    figures.spade_tree,
+)
 
 
 def write_page(analysis: Analysis, path: Path) -> None:
@@ -27,6 +34,7 @@ def write_page(analysis: Analysis, path: Path) -> None:
         subclusters=analysis.subcluster_table(),
         images=images,
         colour=figures.colour,
+        most_branches=MOST_BRANCHES,
         most_rows=_MOST_ROWS,
         most_drawn=figures.MOST_CLUSTERS,
     )
