@@ -23,16 +23,30 @@ SPEED = {
     "add-ons": "fits:add_ons",
     "startup": "startup:startup",
 }
-SECTIONS = SPEED | {
-    "article": "comparators:article",
-    "comparators": "comparators:comparators",
-    "dbscan": "comparators:dbscan",
-    "spade": "spade:beside_densitree",
-    "spade-properties": "spade:properties",
-    "sharpening": "sharpening:accuracy",
-    "pictures": "pictures:pictures",
-    "faults": "faults:faults",
+# Those of docs/quality.md, for which the name "quality" stands.
+_ON_REAL_SETS = ("wide", "sets", "counted", "real-confidence", "fine", "prediction", "ablation")
+QUALITY = {
+    name: f"quality:{name.replace('-', '_')}"
+    for name in (*_ON_REAL_SETS, "families", "growth", "mistakes", "confidence")
 }
-NEED_CYTOMETRY = ("cytometry", "recall", "spade")
+SECTIONS = (
+    SPEED
+    | QUALITY
+    | {
+        "million-all": "fits:million_all",
+        "article": "comparators:article",
+        "comparators": "comparators:comparators",
+        "dbscan": "comparators:dbscan",
+        "spade": "spade:beside_densitree",
+        "spade-properties": "spade:properties",
+        "sharpening": "sharpening:accuracy",
+        "pictures": "pictures:pictures",
+        "faults": "faults:faults",
+    }
+)
+NEED_CYTOMETRY = ("cytometry", "recall", "spade", *_ON_REAL_SETS)
 # --record rewrites what these have between <!-- SECTION --> and <!-- end -->.
-PAGES = [ROOT / "docs" / f"{name}.md" for name in ("performance", "article", "spade", "sharpening")]
+PAGES = [
+    ROOT / "docs" / f"{name}.md"
+    for name in ("performance", "quality", "article", "spade", "sharpening")
+]

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from pkgutil import resolve_name
 
-from benchmarks import NEED_CYTOMETRY, ROOT, SECTIONS, SPEED
+from benchmarks import NEED_CYTOMETRY, QUALITY, ROOT, SECTIONS, SPEED
 
 ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 
@@ -15,7 +15,7 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "python -m benchmarks",
         description=__doc__,
-        epilog="`python -m benchmarks quality` measures clustering quality, with its own options.",
+        epilog="`python -m benchmarks quality` runs the sections from wide to confidence.",
     )
     add = parser.add_argument
     add("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; up to startup by default")
@@ -23,7 +23,7 @@ def parse() -> argparse.Namespace:
         "--data-dir",
         type=Path,
         default=os.environ.get("STRATASCAN_DATA") or None,
-        help="folder with labelled/cytometry/*.npz; $STRATASCAN_DATA by default",
+        help="folder with labelled/SUITE/*.npz; $STRATASCAN_DATA by default",
     )
     add("--out", type=Path, default=ROOT / "runs" / "benchmark", help="folder for the results")
     add("--jobs", type=int, default=1, help="fits at once; more than 1 disturbs the times")
@@ -32,16 +32,14 @@ def parse() -> argparse.Namespace:
     mode("--quick", action="store_true", help="try the sections on inputs 100 times smaller")
     mode("--record", action="store_true", help="write the results into the manual")
     options = parser.parse_args()
+    groups = {"quality": list(QUALITY)}
+    options.sections = [name for asked in options.sections for name in groups.get(asked, [asked])]
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"no section {min(unknown)!r}; choose from {', '.join(SECTIONS)}")
     return options
 
 
 def main() -> None:
-    if sys.argv[1:2] == ["quality"]:
-        del sys.argv[1]
-        resolve_name("benchmarks.quality:main")()
-        return
     options = parse()
     os.environ.update(ONE_THREAD)  # Before numpy loads.
     from benchmarks.bench import Bench, machine

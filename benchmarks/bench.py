@@ -39,9 +39,12 @@ class Bench:
 
     @cached_property
     def cytometry_files(self) -> list[Path]:
+        return self.labelled_files("cytometry")
+
+    def labelled_files(self, suite: str) -> list[Path]:
         if self.data_dir is None:
             return []
-        files = sorted(self.data_dir.resolve().glob("labelled/cytometry/*.npz"))
+        files = sorted(self.data_dir.resolve().glob(f"labelled/{suite}/*.npz"))
         return sorted(files, key=lambda file: file.stat().st_size)[:2] if self.quick else files
 
     @property

@@ -18,26 +18,22 @@ MILLION = 1_000_000
 
 
 def million(bench: Bench) -> Iterator[Table]:
-    rivals = {
-        "ultrasparse_16d": [ARTICLE, published()],
-        "multidensity_2d": [
-            ARTICLE,
-            published(),
-            peer("fast_plscan", "fast_plscan:PLSCAN", num_threads=1),
-            peer("fast_hdbscan", "fast_hdbscan:HDBSCAN"),
-        ],
-    }
-    others = [family for family in MAIN_PANEL if family not in HEADLINE]
-    cells = pd.concat(
-        bench.run(bench.cases([family], MILLION), [OURS, *rivals.get(family, [published()])])
-        for family in [*HEADLINE, *others]
-    )
-    rows = [
-        row for case in [*HEADLINE, *others] for row in _beside(case, cells[cells.case == case])
-    ]
-    rows += _beside("the last five together", cells[cells.case.isin(others)])
+    plscan = peer("fast_plscan", "fast_plscan:PLSCAN", num_threads=1)
+    yield _against(bench, {"ultrasparse_16d": [published()], "multidensity_2d": [plscan]})
+
+
+def million_all(bench: Bench) -> Iterator[Table]:
+    rivals = {family: [ARTICLE, published()] for family in MAIN_PANEL}
+    rivals["multidensity_2d"].append(peer("fast_hdbscan", "fast_hdbscan:HDBSCAN"))
+    yield _against(bench, rivals)
+
+
+def _against(bench: Bench, rivals: dict[str, list]) -> Table:
+    rows = []
+    for family, others in rivals.items():
+        rows += _beside(family, bench.run(bench.cases([family], MILLION), [OURS, *others]))
     header = ["Input", "Method", "Seconds", "Over ours", *_QUALITY_NAMES]
-    yield Table(f"{bench.size(MILLION):,} points, seed {SEED}.", header, rows, 2)
+    return Table(f"{bench.size(MILLION):,} points, seed {SEED}.", header, rows, 2)
 
 
 def panel(bench: Bench) -> Iterator[Table]:

@@ -1,97 +1,194 @@
-"""The default estimator's quality, as the tables of docs/quality.md.
+"""The default estimator's quality, as the tables of docs/quality.md."""
 
-python benchmarks/quality.py [--data-dir DIR] [SECTION...]
-
-DIR holds labelled/cytometry, labelled/gaia and labelled/shapes: .npz files with X and y.
-"""
-
-import argparse
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache, wraps
 from itertools import product
-from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import linear_sum_assignment
+from scipy.stats import ortho_group
+from sklearn.cluster import KMeans
 
+from benchmarks.bench import Bench
 from stratascan import StrataSCAN, score
 from stratascan.datasets import MAIN_PANEL, make_dataset
+from stratascan.datasets.problems import random_problem
+from stratascan.report.formats import Table
 from stratascan.valleys.settings import Stage
 
-ARTICLE_SEEDS, FRESH_SEEDS = (211, 223, 227), (1009, 1013, 1019)
+SUITES = (
+    *("cytometry", "gaia", "shapes", "small_shapes", "microscopy"),
+    *("images", "text", "cells", "tables"),
+)
+COUNTED = "images", "text", "cells", "tables", "small_shapes"  # Every row has a class, or nearly.
 Rows = Iterator[Iterable[Any]]
+
+
+def tabled(rows_of: Callable[[Bench], Rows]) -> Callable[[Bench], Iterator[Table]]:
+    """A section from a function that gives a header, then rows. Its docstring is the caption."""
+
+    def cell(value: Any) -> str:
+        if isinstance(value, float | np.floating):
+            return "" if np.isnan(value) else f"{value:.3f}"
+        return str(value)
+
+    @wraps(rows_of)
+    def section(bench: Bench) -> Iterator[Table]:
+        header, *rows = (list(map(cell, row)) for row in rows_of(bench))
+        yield Table(rows_of.__doc__ or "", header, rows)
+
+    return section
 
 
 def fitted(X: Any, y: Any, unlabelled: str = "count", **parameters: Any) -> Any:
     return score(y, StrataSCAN(**parameters).fit_predict(X), unlabelled=unlabelled)
 
 
-def real_sets(folder: Path, suite: str) -> Iterator[tuple[str, Any, Any, str]]:
+def real_sets(bench: Bench, suite: str) -> Iterator[tuple[str, Any, Any, str]]:
     """Events outside every gate are dropped, unless the set has one rare target."""
-    for path in sorted((folder / "labelled" / suite).glob("*.npz")):
+    for path in bench.labelled_files(suite):
         with np.load(path) as data:
             X, y = data["X"], data["y"]
         yield path.stem, X, y, "drop" if suite == "cytometry" and y.max() > 0 else "count"
 
 
-def panel(_: Path) -> Rows:
-    yield "Seeds", "Target F1", "Discovery", "Background F1", "Clusters found, less true"
-    for name, seeds in (("the article's", ARTICLE_SEEDS), ("fresh", FRESH_SEEDS)):
+def rotated(X: Any, seed: int) -> Any:
+    return X @ ortho_group.rvs(X.shape[1], random_state=seed)
+
+
+def realised(y: Any, model: StrataSCAN, unlabelled: str = "count") -> list[tuple[float, float]]:
+    """Each cluster's confidence, and its F1 against the true group that suits it best."""
+    shared = np.zeros((model.n_clusters_ + 1, y.max() + 2))
+    np.add.at(shared, (model.labels_, y), 1)
+    sizes = shared[:-1, : -1 if unlabelled == "drop" else None].sum(axis=1, keepdims=True)
+    f1 = 2 * shared[:-1, :-1] / np.maximum(sizes + shared[:, :-1].sum(axis=0), 1)
+    return list(zip(model.confidence_, f1.max(axis=1, initial=0), strict=True))
+
+
+@cache
+def real_fits(bench: Bench) -> pd.DataFrame:
+    rows = []
+    for suite in SUITES:
+        for name, X, y, unlabelled in real_sets(bench, suite):
+            model = StrataSCAN().fit(X)
+            found = score(y, model.labels_, unlabelled=unlabelled)
+            row = {"suite": suite, "set": name, "clusters": realised(y, model, unlabelled)}
+            if suite in COUNTED:
+                row["cut"] = score(y, model.cut(found.n_targets)).target_f1
+                means = KMeans(found.n_targets, n_init=10, random_state=0)
+                row["k-means"] = score(y, means.fit_predict(X)).target_f1
+            rows.append(row | found.as_row())
+    return pd.DataFrame(rows).astype({"ari": float})
+
+
+@tabled
+def wide(bench: Bench) -> Rows:
+    """Means over the sets of each suite."""
+    yield "Suite", "Sets", "Target F1", "ARI", "Sets under F1 0.3"
+    fits = (
+        real_fits(bench).assign(low=lambda fits: fits.target_f1 < 0.3).groupby("suite", sort=False)
+    )
+    counts, means, low = fits.size(), fits[["target_f1", "ari"]].mean(), fits.low.sum()
+    for suite in counts.index:
+        yield suite, counts[suite], *means.loc[suite], low[suite]
+    yield "Mean of the suites", counts.sum(), *means.mean(), low.sum()
+
+
+@tabled
+def sets(bench: Bench) -> Rows:
+    """Each real set."""
+    yield "Set", "Target F1", "ARI", "Clusters", "Labelled groups"
+    fits = real_fits(bench).assign(name=lambda fits: fits.suite + "/" + fits.set)
+    yield from fits[["name", "target_f1", "ari", "n_clusters", "n_targets"]].itertuples(index=False)
+
+
+@tabled
+def counted(bench: Bench) -> Rows:
+    """Mean target F1. k-means takes the best of ten starts."""
+    yield "Target F1, told the count", "cut", "k-means"
+    means = real_fits(bench).groupby("suite")[["cut", "k-means"]].mean().loc[list(COUNTED)]
+    yield from means.itertuples()
+    yield "Mean", *means.mean()
+
+
+def tenths(pairs: Iterable[tuple[float, float]]) -> Rows:
+    yield "Confidence", "Clusters", "Mean confidence", "Mean F1"
+    table = pd.DataFrame(pairs)
+    for tenth, part in table.groupby(np.minimum(table[0] * 10, 9).astype(int)):
+        yield f"{tenth / 10:.1f} to {tenth / 10 + 0.1:.1f}", len(part), *part.mean()
+
+
+@tabled
+def real_confidence(bench: Bench) -> Rows:
+    """Every cluster of the real sets."""
+    return tenths(real_fits(bench).clusters.sum())
+
+
+@tabled
+def confidence(bench: Bench) -> Rows:
+    """Every cluster of 600 fresh generated problems."""
+    # Training seeds have three parts, so these problems are fresh.
+    problems = (
+        random_problem([2027, 1009, 1, number + 1])[1]
+        for number in range(10 if bench.quick else 600)
+    )
+    return tenths(pair for X, y in problems for pair in realised(y, StrataSCAN().fit(X)))
+
+
+@tabled
+def families(bench: Bench) -> Rows:
+    """20,000 points; means over the article's three seeds."""
+    yield "Family", "Target F1", "Rotated", "Background F1", "Clusters found, less true"
+    means = []
+    for family in MAIN_PANEL:
         rows = []
-        for family, seed in product(MAIN_PANEL, seeds):
-            X, y = make_dataset(family, n=20_000, seed=seed)
-            s = fitted(X, y)
+        for seed in bench.panel_seeds:
+            X, y = make_dataset(family, n=bench.size(20_000), seed=seed)
+            s, turned = fitted(X, y), fitted(rotated(X, seed), y)
             rows.append(
-                (s.target_f1, s.discovery_rate, s.background_f1, s.n_clusters - y.max() - 1)
+                (s.target_f1, turned.target_f1, s.background_f1, s.n_clusters - s.n_targets)
             )
-        yield name, *np.mean(rows, axis=0)
+        means.append(np.mean(rows, axis=0))
+        yield family, *means[-1]
+    yield "Mean", *np.mean(means, axis=0)
 
 
-def growth(_: Path) -> Rows:
-    sizes = 2_000, 20_000, 300_000, 1_000_000
+@tabled
+def growth(bench: Bench) -> Rows:
+    """One seed of each family."""
+    sizes = [bench.size(n) for n in (2_000, 20_000, 300_000, 1_000_000)]
     yield "Target F1 (clusters)", *(f"{n:,}" for n in sizes)
     for family in MAIN_PANEL:
         scores = (fitted(*make_dataset(family, n=n, seed=1009)) for n in sizes)
         yield family, *(f"{s.target_f1:.3f} ({s.n_clusters})" for s in scores)
 
 
-def mistakes(_: Path) -> Rows:
-    sizes = {1_000: 100, 20_000: 40, 300_000: 2}
-    yield "Fits with a wrong cluster count", *(f"{n:,}" for n in sizes)
+@tabled
+def mistakes(bench: Bench) -> Rows:
+    """One Gaussian should give one cluster, and uniform noise none."""
+    sizes = {1_000: 2} if bench.quick else {1_000: 60, 20_000: 20}
+    yield "Fits with a wrong cluster count", *(f"{n:,} rows" for n in sizes)
 
-    def wrong(draw: Callable[[int, int], Any], right: range) -> Iterator[str]:
+    def wrong(draw: Callable[[int, int], Any], right: int) -> Iterator[str]:
         for n, seeds in sizes.items():
             counts = (StrataSCAN().fit(draw(n, 5000 + s)).n_clusters_ for s in range(seeds))
-            yield f"{sum(count not in right for count in counts)} of {seeds}"
+            yield f"{sum(count != right for count in counts)} of {seeds}"
 
-    for kind, columns in product(("normal", "uniform"), (1, 2, 3, 8, 16)):
-        right = range(1, 2) if kind == "normal" else range(1 + (columns > 3))
+    for kind, columns in [*product(["normal"], (1, 2, 3, 8, 16)), *product(["uniform"], (1, 2, 3))]:
 
         def draw(n: int, seed: int, kind: str = kind, columns: int = columns) -> Any:
             return getattr(np.random.default_rng(seed), kind)(size=(n, columns))
 
-        yield f"{kind}, {columns}-D", *wrong(draw, right)
-    for family in ("moons_2d", "rings_2d"):
-        yield family, *wrong(lambda n, s, f=family: make_dataset(f, n=n, seed=s)[0], range(2, 3))
+        yield f"{kind}, {columns}-D", *wrong(draw, int(kind == "normal"))
 
 
-def real(folder: Path) -> Rows:
-    yield "Set", "Target F1", "ARI", "Clusters", "Labelled groups"
-    for suite in ("cytometry", "gaia", "shapes"):
-        rows = []
-        for name, X, y, unlabelled in real_sets(folder, suite):
-            s, groups = fitted(X, y, unlabelled), len(np.unique(y[y >= 0]))
-            rows.append((s.target_f1, s.ari if groups > 1 else np.nan))
-            if suite != "shapes":
-                yield name, *rows[-1], s.n_clusters, groups
-        f1, ari = np.array(rows).T
-        mean_ari = np.nanmean(ari) if np.isfinite(ari).any() else np.nan
-        yield f"**Mean of {len(rows)}, {suite}**", f1.mean(), mean_ari, "", ""
-
-
-def fine(folder: Path) -> Rows:
+@tabled
+def fine(bench: Bench) -> Rows:
+    """The stem cells of nilsson_rare, matched to subclusters."""
     yield "90% subsample of nilsson_rare", "Target F1", "Subclusters"
-    with np.load(folder / "labelled/cytometry/nilsson_rare.npz") as data:
+    with np.load(bench.data_dir / "labelled/cytometry/nilsson_rare.npz") as data:
         X, y = data["X"], data["y"]
     rows = []
     for seed in range(100, 105):
@@ -103,11 +200,17 @@ def fine(folder: Path) -> Rows:
         yield f"{name} of five", f1, int(count)
 
 
-def prediction(folder: Path) -> Rows:
+@tabled
+def prediction(bench: Bench) -> Rows:
+    """The share of a held-back half that predict labels as a fit on the whole does."""
     yield "Data", "Agreement"
-    sets = {name: make_dataset(name, n=20_000, seed=211)[0] for name in MAIN_PANEL if "2d" in name}
-    sets["multicenter_01"] = np.load(folder / "labelled/cytometry/multicenter_01.npz")["X"]
-    for name, X in sets.items():
+    data = {
+        name: make_dataset(name, n=bench.size(20_000), seed=211)[0]
+        for name in MAIN_PANEL
+        if "2d" in name
+    }
+    data["multicenter_01"] = np.load(bench.data_dir / "labelled/cytometry/multicenter_01.npz")["X"]
+    for name, X in data.items():
         known, held = np.array_split(np.random.default_rng(0).permutation(len(X)), 2)
         whole, predicted = StrataSCAN().fit_predict(X), StrataSCAN().fit(X[known]).predict(X[held])
         yield name, agreement(whole[held], predicted)
@@ -121,50 +224,16 @@ def agreement(first: Any, second: Any) -> float:
     return float((matched + shared[-1, -1]) / len(first))
 
 
-def ablation(folder: Path) -> Rows:
-    def synthetic(n: int) -> list[tuple]:
-        return [(*make_dataset(family, n=n, seed=211), "count") for family in MAIN_PANEL]
+@tabled
+def ablation(bench: Bench) -> Rows:
+    """The main panel uses seed 211."""
 
-    suites = {"Main panel": synthetic(20_000), "Panel at 2,000": synthetic(2_000)}
-    for suite in ("cytometry", "gaia", "shapes"):
-        suites[suite.capitalize()] = [data for _, *data in real_sets(folder, suite)]
-    rare = make_dataset("rare_targets", seed=211, background_share=0.9)
-    yield "Mean target F1 without", *suites, "Rare targets, background F1"
+    def mean(cases: Iterable[Any], without: tuple[str, ...]) -> float:
+        return np.mean([fitted(*case, without=without).target_f1 for case in cases])
+
+    panel = [make_dataset(family, n=bench.size(20_000), seed=211) for family in MAIN_PANEL]
+    suites = [[case for _, *case in real_sets(bench, suite)] for suite in SUITES]
+    yield "Mean target F1 without", "Main panel", "Wide score"
     for without in [(), *((stage,) for stage in get_args(Stage))]:
-        means = [
-            np.mean([fitted(*data, without=without).target_f1 for data in sets])
-            for sets in suites.values()
-        ]
-        yield "".join(without) or "nothing", *means, fitted(*rare, without=without).background_f1
-
-
-SYNTHETIC, REAL = (panel, growth, mistakes), (real, fine, prediction, ablation)
-
-
-def cell(value: Any) -> str:
-    if isinstance(value, float):
-        return "" if np.isnan(value) else f"{value:.3f}"
-    return str(value)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*")
-    parser.add_argument("--data-dir", type=Path)
-    options = parser.parse_args()
-    for section in SYNTHETIC + REAL:
-        if options.sections and section.__name__ not in options.sections:
-            continue
-        print(f"\n## {section.__name__}\n")
-        if section in REAL and options.data_dir is None:
-            print("Skipped: pass --data-dir.")
-            continue
-        for number, row in enumerate(section(options.data_dir)):
-            cells = [cell(value) for value in row]
-            print(f"| {' | '.join(cells)} |", flush=True)
-            if number == 0:
-                print("|---" * len(cells) + "|")
-
-
-if __name__ == "__main__":
-    main()
+        wide_score = np.mean([mean(suite, without) for suite in suites])
+        yield "".join(without) or "nothing", mean(panel, without), wide_score
