@@ -19,11 +19,14 @@ def events(seed):
     return pd.DataFrame(values, columns=MARKERS), names
 
 
-cells, populations = events(0)
-cells.to_csv("cells.csv", index=False)
-cells.assign(gate=populations).to_csv("gated.csv", index=False)
-pd.DataFrame({"population": populations}).to_csv("gates.csv", index=False)
-for seed, name in enumerate(["sample.fcs", "new.fcs"]):
-    with Path(name).open("wb") as file:
-        flowio.create_fcs(file, events(seed)[0].to_numpy().ravel(), MARKERS)
-Path("protocol.yaml").write_text("{cases: [{family: moons_2d, n: 1000}], methods: [StrataSCAN]}")
+if __name__ == "__main__":  # Collecting doctests imports this file.
+    cells, populations = events(0)
+    cells.to_csv("cells.csv", index=False)
+    cells.assign(gate=populations).to_csv("gated.csv", index=False)
+    pd.DataFrame({"population": populations}).to_csv("gates.csv", index=False)
+    for seed, name in enumerate(["sample.fcs", "new.fcs"]):
+        with Path(name).open("wb") as file:
+            flowio.create_fcs(file, events(seed)[0].to_numpy().ravel(), MARKERS)
+    Path("protocol.yaml").write_text(
+        "{cases: [{family: moons_2d, n: 1000}], methods: [StrataSCAN]}"
+    )

@@ -98,7 +98,7 @@ def test_the_examples_run(page, tmp_path, capsys):
     blocks = list(BLOCK.finditer(text))
     assert 2 * len(blocks) == text.count("```"), "A block is indented or not closed."
     with chdir(tmp_path):
-        runpy.run_path(str(Path(__file__).with_name("samples.py")))
+        runpy.run_path(str(Path(__file__).with_name("samples.py")), run_name="__main__")
         for block in blocks:
             run_block(block, names, capsys)
 

@@ -1,1 +1,0 @@
-{cases: [{family: moons_2d, n: 1000}], methods: [StrataSCAN]}
