@@ -17,6 +17,7 @@ COST = 0.15  # The match that a cluster must be expected to exceed.
 BULK = 0.3  # The worth of points that fit their cluster, against that of groups that are matched.
 _COVER = 1.2  # With a given count, the worth of leaving no cluster's points out.
 _BALANCE = 0.8  # And the worth of even sizes, as the count says how large a usual cluster is.
+_JOIN = 0.15  # And the cost of each nat of surprise that two clusters should be one.
 HOPELESS = 0.01  # A node of a lower match gets no second look.
 
 
@@ -76,7 +77,11 @@ def choose(
     natural = choose(tree, forecast, least_mass=least_mass)
     covered = covered_by(tree.children, tree.masses, natural)
     gains += _COVER * count * covered / (covered[-1] or 1) + _BALANCE * np.sqrt(clustered / usual)
-    return best_count(tree.children, gains, count)
+    joins = (covered[tree.children] > 0).all(axis=1) & (owners_of(tree.children, natural) < 0)[
+        tree.leaves :
+    ]
+    surprise = np.append(np.zeros(tree.leaves), joins * np.logaddexp(0, -tree.odds))
+    return best_count(tree.children, gains - _JOIN * _sum_up(tree.children, surprise), count)
 
 
 def _forecast(
@@ -155,12 +160,16 @@ def owners_of(children: Ints, chosen: Ints) -> Ints:
     return owners
 
 
-@kernel
 def covered_by(children: Ints, masses: Floats, chosen: Ints) -> Floats:
     """For each node, how much of its mass lies in the ``chosen`` nodes."""
-    covered = masses * (owners_of(children, chosen) >= 0)
+    in_leaves = (owners_of(children, chosen) >= 0) & (np.arange(len(masses)) <= len(children))
+    return _sum_up(children, masses * in_leaves)
+
+
+@kernel
+def _sum_up(children: Ints, values: Floats) -> Floats:
+    """Each node's value plus those of all the nodes under it."""
+    totals = values.copy()
     for merge in range(len(children)):
-        covered[len(children) + 1 + merge] = (
-            covered[children[merge, 0]] + covered[children[merge, 1]]
-        )
-    return covered
+        totals[len(children) + 1 + merge] += totals[children[merge, 0]] + totals[children[merge, 1]]
+    return totals

@@ -1,7 +1,7 @@
 from typing import get_args
 
 import pytest
-from stratascan.valleys.parameters import Stage
+from stratascan.valleys.settings import Stage
 
 from stratascan.report.published import ARTICLE, DEFAULT, published_figures
 from stratascan.report.reproduction import EXPERIMENTS
