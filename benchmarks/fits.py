@@ -131,4 +131,4 @@ def _plot(cells: pd.DataFrame, bench: Bench) -> None:
         axis.set_major_formatter("{x:,.10g}")
         axis.set_minor_formatter("")
     figure.legend(loc="outside right center", frameon=False)
-    bench.save(figure, "scaling.png", dpi=120)
+    figure.savefig(bench.folder / "scaling.png", dpi=120)
