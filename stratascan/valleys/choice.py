@@ -15,7 +15,7 @@ from stratascan.valleys.rules import Rule, Table, chance
 
 COST = 0.15  # The match that a cluster must be expected to exceed.
 BULK = 0.3  # The worth of points that fit their cluster, against that of groups that are matched.
-_COVER = 1.2  # With a given count, the worth of leaving no cluster's points out.
+_COVER = 1.6  # With a given count, the worth of leaving no cluster's points out.
 _BALANCE = 0.8  # And the worth of even sizes, as the count says how large a usual cluster is.
 _JOIN = 0.15  # And the cost of each nat of surprise that two clusters should be one.
 HOPELESS = 0.01  # A node of a lower match gets no second look.
@@ -76,11 +76,11 @@ def choose(
     # Asked for fewer, it should merge clusters rather than leave some out.
     natural = choose(tree, forecast, least_mass=least_mass)
     covered = covered_by(tree.children, tree.masses, natural)
-    gains += _COVER * count * covered / (covered[-1] or 1) + _BALANCE * np.sqrt(clustered / usual)
+    gains += _COVER * max(count, len(natural)) * covered / (covered[-1] or 1) + _BALANCE * np.sqrt(clustered / usual)
     joins = (covered[tree.children] > 0).all(axis=1) & (owners_of(tree.children, natural) < 0)[
         tree.leaves :
     ]
-    surprise = np.append(np.zeros(tree.leaves), joins * np.logaddexp(0, -tree.odds))
+    surprise = np.append(np.zeros(tree.leaves), joins * np.logaddexp(0, -tree.odds.clip(-8)))
     return best_count(tree.children, gains - _JOIN * _sum_up(tree.children, surprise), count)
 
 
