@@ -76,7 +76,9 @@ def choose(
     # Asked for fewer, it should merge clusters rather than leave some out.
     natural = choose(tree, forecast, least_mass=least_mass)
     covered = covered_by(tree.children, tree.masses, natural)
-    gains += _COVER * max(count, len(natural)) * covered / (covered[-1] or 1) + _BALANCE * np.sqrt(clustered / usual)
+    gains += _COVER * max(count, len(natural)) * covered / (covered[-1] or 1) + _BALANCE * np.sqrt(
+        clustered / usual
+    )
     joins = (covered[tree.children] > 0).all(axis=1) & (owners_of(tree.children, natural) < 0)[
         tree.leaves :
     ]

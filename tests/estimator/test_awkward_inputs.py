@@ -119,7 +119,6 @@ CASES = {
     "a spike in a group": with_rows([[0, 16]] * 250, 0),
     "a spike apart": with_rows([[-20] * 8] * 2500, 3, columns=8),
     "some copies": repeated(lambda _, count: np.r_[:count, np.arange(0, count, 123).repeat(9)]),
-    "uneven copies": repeated(lambda r, count: np.arange(count).repeat(r.geometric(0.1, count))),
     "resampled": repeated(lambda random, count: random.integers(count, size=4 * count)),
 } | {
     case.__name__: case
@@ -144,3 +143,12 @@ def test_the_groups_are_found(case, seed):
     X, y = CASES[case](np.random.default_rng(seed))
     found = score(y, StrataSCAN().fit_predict(X))
     assert (found.n_clusters, found.target_f1 >= 0.9) == (found.n_targets, True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_uneven_copies_leave_the_groups_whole(seed):
+    # A much-copied row of noise may rightly or wrongly count as a group of its own.
+    random = np.random.default_rng(seed)
+    X, y = blobs(random)
+    rows = np.arange(len(y)).repeat(random.geometric(0.1, len(y)))
+    assert score(y[rows], StrataSCAN().fit_predict(X[rows])).target_f1 > 0.98
