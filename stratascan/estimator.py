@@ -60,6 +60,7 @@ class StrataSCAN(ClusterMixin, BaseEstimator):
         ``"article"`` is the published algorithm.
     n_clusters : int, optional
         Take exactly this many clusters from the tree. By default, as many as the data shows.
+        The article's extraction keeps at most this many, its largest.
     sensitivity : float, default=1.0
         Above 1, takes fainter and finer groups from the tree; below 1, fewer and coarser ones.
     min_cluster_size : float, optional
@@ -393,9 +394,16 @@ class StrataSCAN(ClusterMixin, BaseEstimator):
         return article.extract(graph, dimension, gamma, cores, thread_count(self.n_jobs))
 
     def _keep(self, graph: KNNGraph, result: article.OptimizationStrictCoreResult) -> Self:
-        self._graph, self.labels_, self.profile_ = graph, result.labels, result.profile
-        self.n_clusters_ = int(result.labels.max()) + 1
-        self.core_sample_indices_ = np.flatnonzero(result.core_mask)
+        labels = result.labels
+        if self.n_clusters is not None:  # It has no tree to cut, so it keeps its largest clusters.
+            sizes = np.bincount(labels + 1)[1:]
+            kept = np.sort(np.argsort(-sizes, kind="stable")[: self.n_clusters])
+            labels = np.where(np.isin(labels, kept), np.searchsorted(kept, labels), -1)
+        self._graph, self.labels_, self.profile_ = graph, labels, result.profile
+        self.n_clusters_ = int(labels.max()) + 1
+        self.core_sample_indices_ = np.flatnonzero(
+            result.core_mask & ((labels < 0) == (result.labels < 0))
+        )
         self.stratification_ = result.stratification
         return self
 

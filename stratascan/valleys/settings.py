@@ -25,7 +25,6 @@ class Settings:
 
 _ONLY_FOR: dict[str, dict[str, Any]] = {
     "valleys": {
-        "n_clusters": None,
         "sensitivity": 1.0,
         "min_cluster_size": None,
         "background": True,

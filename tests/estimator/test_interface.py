@@ -165,3 +165,11 @@ def test_a_bad_value_names_its_column(value, cause):
 def test_a_bad_setting_names_the_fix(parameters, message):
     with pytest.raises(InputError, match=message):
         StrataSCAN(**parameters).fit(X)
+
+
+def test_the_articles_extraction_keeps_its_largest_clusters_if_told_a_count():
+    whole = StrataSCAN(extraction="article").fit_predict(X)
+    model = StrataSCAN(extraction="article", n_clusters=2).fit(X)
+    sizes = [sorted(np.bincount(labels + 1)[1:]) for labels in (whole, model.labels_)]
+    assert sizes[1] == sizes[0][-2:] != sizes[0]
+    assert (model.labels_[model.core_sample_indices_] >= 0).all()
