@@ -1,12 +1,12 @@
 from typing import get_args
 
 import pytest
-from stratascan.valleys.settings import Stage
 
 from stratascan.report.published import ARTICLE, DEFAULT, published_figures
 from stratascan.report.reproduction import EXPERIMENTS
 from stratascan.runner.protocol.plan import plan_protocol
 from stratascan.runner.protocol.schema import find_protocol
+from stratascan.valleys.settings import Stage
 
 
 @pytest.fixture(scope="module")
