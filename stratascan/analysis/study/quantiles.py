@@ -50,10 +50,19 @@ def fit_quantile_map(pairs: Sequence[tuple[Floats, Floats]], tie_width: float) -
         reached = np.append(0, wanted)[np.searchsorted(theirs, [knots - tie_width, knots], "right")]
         # Kolmogorov and Smirnov's distance. A tie reaches over a range of levels.
         if np.maximum(reached[0] - levels, levels - reached[1]).max() > kolmogi(_CHANCE) * error:
+            knots = np.union1d(knots, _ends_of_piles(source[:, column], len(levels), tie_width))
+            ranks = np.interp(knots, ours, below) - weights[0].min() / 2
             found.columns.append(column)
             found.sources.append(knots.tolist())
-            found.targets.append(theirs[np.searchsorted(wanted, levels)].tolist())
+            found.targets.append(theirs[np.searchsorted(wanted, ranks)].tolist())
     return found
+
+
+def _ends_of_piles(values: Floats, levels: int, tie_width: float) -> Floats:
+    """Without a knot at each end, the rows beyond a pile's outer knots would stay a pile."""
+    distinct, counts = np.unique(values, return_counts=True)
+    piles = distinct[counts > len(values) / levels]
+    return np.append(piles, piles + tie_width)
 
 
 def _distribution(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -66,4 +75,5 @@ def tie_breaks(rows: Floats, width: float) -> Floats:
 
     Without them, a pile would move as a pile and become a cluster.
     """
-    return row_uniforms(rows, rows.shape[1]) * width
+    # The first draw chose the rows of an even sample, so theirs are all small.
+    return row_uniforms(rows, 1 + rows.shape[1])[:, 1:] * width

@@ -35,14 +35,18 @@ class Warp:
     """By column, the least value of the reference, where its rows pile up there."""
 
     def apply(self, rows: Floats) -> Floats:
-        ties = tie_breaks(rows, self.tie_width)
-        moved = rows + self.overall.shifts(rows, ties)
-        if self.regions:
-            start = moved.copy()
-            for region, weights in zip(self.regions, self._weights(rows).T, strict=True):
-                if region.rest:
-                    near = np.flatnonzero(weights)
-                    moved[near] += weights[near, None] * region.rest.shifts(start[near], ties[near])
+        shifts = self.overall.shifts(rows, tie_breaks(rows, self.tie_width))
+        moved = self._floored(rows + shifts, rows)
+        if not self.regions:
+            return moved
+        start, ties = moved.copy(), tie_breaks(moved, self.tie_width)
+        for region, weights in zip(self.regions, self._weights(rows).T, strict=True):
+            if region.rest:
+                near = np.flatnonzero(weights)
+                moved[near] += weights[near, None] * region.rest.shifts(start[near], ties[near])
+        return self._floored(moved, rows)
+
+    def _floored(self, moved: Floats, rows: Floats) -> Floats:
         for column, floor in self.floors.items():
             values = moved[:, column]
             values[(values < floor + 2 * self.tie_width) & (values != rows[:, column])] = floor
