@@ -11,6 +11,8 @@ import pytest
 from scipy import sparse
 
 from stratascan import score
+from stratascan.analysis.preparation.choosing.kinds import CODE, discrete_kind
+from stratascan.analysis.preparation.choosing.places import find_places
 
 ROWS = 1200
 TRUTH = np.random.default_rng(0).permutation(np.arange(ROWS) % 4)
@@ -80,6 +82,40 @@ def test_flags_counts_codes_and_times_describe_and_do_not_cut(run, customers, rn
     assert "<b>gold (100%)</b>" in Path("out/report.html").read_text("utf-8")
     run("cluster t.csv --include newsletter --out out")
     assert "median newsletter" in clusters()
+
+
+@pytest.mark.parametrize(("noise", "cofactor"), [(0, 5), (60, 150)])
+def test_an_export_of_raw_markers_is_transformed_but_cell_counts_are_not(run, rng, noise, cofactor):
+    names, stained = ["CD3", "CD4", "CD19", "HLA-DR"], np.eye(4)[TRUTH]
+    counts = rng.poisson(0.5 + stained * cofactor * rng.lognormal(4, 0.3, stained.shape))
+    pd.DataFrame(rng.normal(counts, noise), columns=names).to_csv("t.csv", index=False)
+    assert f"Used as arcsinh(x / {cofactor})" in run("cluster t.csv --out out").err
+    assert_found()
+    assert "arcsinh" not in run("inspect t.csv --plain").out
+    pd.DataFrame(rng.normal(500 + 500 * stained, 90), columns=names).to_csv("t.csv", index=False)
+    assert "arcsinh" not in run("inspect t.csv").out
+
+
+def test_postal_codes_are_known_without_their_name_and_measurements_are_not_codes(rng):
+    def kind(values):
+        return discrete_kind("v", np.round(values))
+
+    weights = rng.lognormal(0, 1.5, 300)
+    assert (
+        kind(rng.choice(rng.integers(1001, 99_950, 300), 1000, p=weights / weights.sum())) == CODE
+    )
+    salaries, heaped = rng.normal(55e3, 12e3, 5000), rng.random(5000) < 0.7
+    assert kind(np.where(heaped, salaries.round(-3), salaries)) is None
+    assert kind(rng.lognormal(3, 2, 5000)) is None
+    assert kind(rng.normal(rng.choice([2e4, 8e4], 50_000), 30)) is None
+    assert kind(28.35 * rng.normal(120, 18, 50_000).round()) is None
+
+
+@pytest.mark.parametrize("form", ["{}_ICRS", "_{}J2000", "{}deg"])
+def test_places_in_the_sky_are_known_by_the_names_in_catalogues(form):
+    ra, dec = form.format("RA"), form.format("DE")
+    names = [ra, dec, f"e_{ra}", f"e_{dec}", "pmRA", "pmDE"]
+    assert find_places(dict.fromkeys(names, np.arange(80.0))) == [(dec, ra)]
 
 
 def test_rows_with_gaps_are_labelled_marked_and_counted(run, customers, rng):

@@ -22,7 +22,10 @@ _MIDDLE_OF_FIRST_DECADE = 5
 LARGEST_TRANSFORMED = 15.0
 """The arcsinh of a million times the cofactor is 14.5."""
 _LARGEST_DISPLAY_RANGE = 4096
+_PROBE_ROWS = 5000
 
+MARKER = re.compile(r"(?<![A-Za-z])CD\d|\d\)?D[id]\b|[A-Z\d]-A\b")
+"""A marker's name, such as CD4, or that of a metal's or a dye's channel."""
 _METAL = re.compile(r"^\(?[A-Z][a-z]?\d{2,3}\)?D[id]$")
 _KINDS = {
     "time": r"^(hdr-t$|time\b|time_)",
@@ -37,10 +40,30 @@ _KINDS = {
 }
 
 
-def is_cytometry(table: pa.Table) -> bool:
-    """Whether the table is an FCS file, or an export that kept a cytometer's channel names."""
+def is_cytometry(table: pa.Table, plain: bool = False) -> bool:
+    """Whether the table is an FCS file, or an export that kept a cytometer's channel names or,
+    unless ``plain``, its raw markers."""
+    return _has_channels(table) or (not plain and bool(_raw_markers(table)))
+
+
+def _has_channels(table: pa.Table) -> bool:
     telltale = re.compile(r"(?i)^(fsc[-_. ]?[ah]|event_length)$")
     return bool(origin(table).keywords) or any(map(telltale.match, table.column_names))
+
+
+def _raw_markers(table: pa.Table) -> list[Floats]:
+    """Some values of each marker, if many columns are named as markers and many of those run from
+    noise near zero to far above it. A table of patients' cell counts does not."""
+    named = [index for index, name in enumerate(table.column_names) if MARKER.search(name)]
+    if len(named) < max(3, table.num_columns / 3):
+        return []
+    some = map(as_floats, filter(is_numeric, table[:_PROBE_ROWS].select(named).columns))
+    known = [own for values in some if len(own := values[np.isfinite(values)])]
+    low, middle, high = np.reshape(
+        [np.quantile(own, [0.01, 0.5, 0.99]) for own in known], (-1, 3)
+    ).T
+    raw = (100 * low < high) & (10 * middle < high)
+    return known if 3 * raw.sum() >= len(named) and high.max() > LARGEST_TRANSFORMED else []
 
 
 def non_markers(table: pa.Table) -> dict[int, str]:
@@ -123,6 +146,8 @@ def _is_bare(name: str, channel: str) -> bool:
 
 
 def _is_mass(table: pa.Table) -> bool:
+    if not _has_channels(table) and (raw := _raw_markers(table)):
+        return all(values.min() >= -1 for values in raw)  # Counts, perhaps with zeros spread out.
     channels = channel_names(table)
     return (
         re.search(r"(?i)cytof|helios|dvs", keywords_of(table).text("cyt")) is not None

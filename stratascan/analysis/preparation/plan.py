@@ -16,7 +16,7 @@ from stratascan.analysis.preparation.choosing.series import find_embedding
 from stratascan.analysis.preparation.columns import Column, Place
 from stratascan.analysis.preparation.gaps import fit_mixture, gapped_rows
 from stratascan.analysis.preparation.measuring import blank_codes, measure, numeric_columns
-from stratascan.analysis.preparation.preparation import Preparation, is_transformed, pooled_sparse
+from stratascan.analysis.preparation.preparation import Preparation, pooled_sparse
 from stratascan.analysis.preparation.scaling import plan_scaling
 from stratascan.core.arrays import Bools, Floats
 from stratascan.core.errors import InputError
@@ -33,7 +33,8 @@ def plan_preparation(tables: Sequence[pa.Table], choices: Choices) -> Preparatio
     if origin(first).sparse_width:
         return _plan_sparse(tables, choices)
     names, left_out, pairs = choose_columns(tables, choices)
-    markers, transformed = cytometry.is_cytometry(first), is_transformed(first)
+    markers = cytometry.is_cytometry(first, choices.plain)
+    transformed = markers and cytometry.is_transformed(first)
     embedding = not (markers or choices.plain) and len(find_embedding(names)) == len(names)
     wanted = not transformed if choices.compensate is None else choices.compensate
     compensate = wanted and any(origin(table).keywords for table in tables)
@@ -131,7 +132,7 @@ def _plan_transforms(
     table: pa.Table, names: list[str], measured: Floats, choices: Choices, transformed: bool
 ) -> list[Column]:
     logged = find_columns(table, choices.log or [])
-    automatic = choices.cofactor == "auto" and cytometry.is_cytometry(table)
+    automatic = choices.cofactor == "auto" and cytometry.is_cytometry(table, choices.plain)
     kinds = cytometry.non_markers(table) if automatic else {}
     columns = []
     for name, index, values in zip(names, find_columns(table, names), measured.T, strict=True):

@@ -77,9 +77,9 @@ class Preparation:
             return self.components.project(pooled_sparse(tables, self.sparse_width))
         names = self.names
         for table in tables:
-            if self.already_transformed not in (None, is_transformed(table)):
-                state = "raw" if self.already_transformed else "transformed"
-                other = "transformed" if self.already_transformed else "raw"
+            known = self.already_transformed
+            if known is not None and known != cytometry.is_transformed(table):
+                state, other = ("raw", "transformed") if known else ("transformed", "raw")
                 raise InputError(
                     f"{origin(table).path}: its markers are {state}, but those it is to be "
                     f"clustered with were {other}. Use files of one kind."
@@ -123,10 +123,6 @@ class Preparation:
         points = [prepared[:, others], *(place.coordinates(prepared) for place in self.places)]
         axes = [f"{self.names[p.latitude]} ({axis})" for p in self.places for axis in "xyz"]
         return np.hstack(points), [*(self.names[index] for index in others), *axes]
-
-
-def is_transformed(table: pa.Table) -> bool:
-    return cytometry.is_cytometry(table) and cytometry.is_transformed(table)
 
 
 def pooled_sparse(tables: Sequence[pa.Table], width: int) -> Any:

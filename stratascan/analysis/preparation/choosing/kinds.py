@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from stratascan.core.arrays import Floats
+from stratascan.core.arrays import Floats, Ints
 from stratascan.io.table import is_code_name
 
 FLAG, FEW_VALUES, CODE, TIME = "flag", "few values", "code", "year or time"
@@ -37,9 +37,7 @@ def discrete_kind(name: str, values: Floats) -> str | None:
     commonest = np.sort(counts)[-_MOST_LEVELS:].sum()
     if repeated and len(levels) <= 4 * _MOST_LEVELS and commonest >= 0.97 * len(values):
         return CODE if whole and _is_scattered(levels) else FEW_VALUES
-    # A measurement has values that come once, in its tails if nowhere else.
-    recurring = len(values) >= 10 * len(levels) and np.mean(counts == 1) < 0.1
-    if whole and recurring and _is_scattered(levels):
+    if whole and _is_scattered(levels) and _recur_as_codes(levels, counts):
         return CODE
     return PILED if len(values) >= 50 and counts.max() > len(values) / 2 else None
 
@@ -78,6 +76,22 @@ def _is_scattered(levels: Floats) -> bool:
     if steps.max() > 2**53:
         return True
     return bool(steps.sum() > 20 * len(levels) * np.gcd.reduce(steps.astype(np.int64)))
+
+
+def _recur_as_codes(levels: Floats, counts: Ints) -> bool:
+    """Whether whole numbers recur far more often than their neighbours come, as no measurement
+    does unless it is rounded, or converted from a coarser unit."""
+    often, repeated = counts.mean() >= 10, levels[counts > 1]
+    if often and counts.min() > 1:  # A measurement has values that come once, in its tails.
+        return True
+    same, beside = counts @ (counts - 1), (counts[1:] * counts[:-1])[np.diff(levels) == 1].sum()
+    steps = np.diff(repeated[len(repeated) // 4 : -len(repeated) // 4])
+    if same <= max(3 * beside, 2 * counts.sum()) or len(steps) < 5:
+        return False
+    is_converted = 1 < np.median(steps) < 1.5 * steps.min()
+    is_round = np.bincount((repeated % 10).astype(int)).max() > 0.4 * len(repeated)
+    is_postal = levels[0] >= 100 and 9000 < levels[-1] < 1e6 and not is_round
+    return not is_converted and bool(is_postal or (often and np.mean(counts == 1) < 0.1))
 
 
 def gap_code(values: Floats, limit: float = np.inf) -> int | None:

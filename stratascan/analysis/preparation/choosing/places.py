@@ -16,7 +16,7 @@ _PLACE_WORDS = (
         {"latitude", "latitud", "breitengrad", "lat", "glat"},
         {"longitude", "longitud", "längengrad", "lon", "long", "lng", "glon"},
     ),
-    ({"dec", "declination"}, {"ra"}),
+    ({"dec", "de", "decl", "declination"}, {"ra"}),
 )
 _DIRECTIONS = {"y", "n", "s", "north", "south"}, {"x", "e", "w", "east", "west"}
 # Errors, differences and motions along the two directions.
@@ -25,11 +25,17 @@ _NO_PLACE = re.compile(
 )
 
 
+def place_words(name: str) -> list[str]:
+    """Star catalogues run words together, as in ``RAJ2000`` and ``DEdeg``."""
+    name = re.sub(r"(?i)right.?ascension", "ra", name)
+    return words_of(re.sub(r"(?i)^_?(ra|dec?)(?=j\d|deg)", r"\1 ", name))
+
+
 def find_places(samples: Mapping[str, Floats]) -> list[tuple[str, str]]:
     """Latitudes with their longitudes: names that differ only in that word, over degrees."""
     found: dict[tuple[object, ...], dict[int, str]] = defaultdict(dict)
     for (name, values), (system, pair) in product(samples.items(), enumerate(_PLACE_WORDS)):
-        words = words_of(name)
+        words = place_words(name)
         for known, direction, limit in zip(pair, _DIRECTIONS, MOST_DEGREES, strict=True):
             rest = [word for word in words if word not in known | direction]
             named = known.intersection(words) and not any(map(_NO_PLACE.fullmatch, rest))

@@ -1,6 +1,5 @@
 """Why a column is left out by default: it is no measurement, or it would only slice clusters."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,7 +9,7 @@ import pyarrow.compute as pc
 from stratascan.analysis.preparation import cytometry
 from stratascan.analysis.preparation.choices import Choices
 from stratascan.analysis.preparation.choosing import kinds
-from stratascan.analysis.preparation.choosing.places import find_places
+from stratascan.analysis.preparation.choosing.places import find_places, place_words
 from stratascan.analysis.preparation.choosing.series import FEWEST_UNNAMED, choose_embedding
 from stratascan.analysis.preparation.scaling import shows_groups
 from stratascan.core.arrays import Floats
@@ -32,15 +31,16 @@ _BOOKKEEPING = ("batch", "individual", "sample", "file", "donor", "patient", "pl
 _FEWEST_COUNTED_ROWS = 10
 _DECIDING_ROWS = 50_000
 _FEWEST_RATINGS = 5
-_MARKER = re.compile(r"(?<![A-Za-z])CD\d")
 BESIDE_A_PLACE, BESIDE_AN_EMBEDDING = "beside a place", "beside an embedding"
 
 
-def unusable_columns(tables: Sequence[pa.Table], excluded: dict[int, str]) -> dict[int, str]:
+def unusable_columns(
+    tables: Sequence[pa.Table], excluded: dict[int, str], plain: bool
+) -> dict[int, str]:
     """By position, the reason for each column that is ``excluded`` or holds no measurements."""
     first = tables[0]
     source = origin(first)
-    channels = cytometry.non_markers(first) if cytometry.is_cytometry(first) else {}
+    channels = cytometry.non_markers(first) if cytometry.is_cytometry(first, plain) else {}
     matches = [matching_columns(table, first.column_names) for table in tables]
     indices = [origin(table).index_columns for table in tables]
     reasons = {}
@@ -99,7 +99,7 @@ def describing_columns(
     kept: Sequence[str] = []
     if places:
         # A fare or a depth would only blur the map, unless it has groups of its own.
-        on_earth = "ra" not in kinds.words_of(places[0][1])
+        on_earth = "ra" not in place_words(places[0][1])
         if on_earth and len(measured) <= 2 and not any(map(shows_groups, measured)):
             found = dict.fromkeys(others, BESIDE_A_PLACE) | found
     elif len(ratings) >= max(_FEWEST_RATINGS, 2 * len(measured)):  # A questionnaire.
@@ -128,7 +128,7 @@ def _holds_markers(table: pa.Table, choices: Choices) -> bool:
     """Whether a table may be of cytometry though it has none of an instrument's channels."""
     has_cofactor = not isinstance(choices.cofactor, str)
     is_matrix = origin(table).matrix_columns > 0
-    return has_cofactor or is_matrix or any(map(_MARKER.search, table.column_names))
+    return has_cofactor or is_matrix or any(map(cytometry.MARKER.search, table.column_names))
 
 
 def _reason_by_name(name: str) -> str | None:

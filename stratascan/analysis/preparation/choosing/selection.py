@@ -52,7 +52,7 @@ def choose_columns(tables: Sequence[pa.Table], choices: Choices) -> Selection:
         chosen = [index for index in named if index not in excluded]
         reasons = dict.fromkeys(range(len(names)), "not chosen") | excluded
     else:
-        reasons = unusable_columns(tables, excluded)
+        reasons = unusable_columns(tables, excluded, choices.plain)
         for name, role in ((choices.id, "identifier"), (choices.text, "text")):
             if name not in (None, "none"):
                 reasons.setdefault(find_columns(first, [str(name)])[0], role)
