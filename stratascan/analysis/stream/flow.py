@@ -23,8 +23,8 @@ from stratascan.analysis.settings import Settings
 from stratascan.analysis.stream import steps
 from stratascan.analysis.stream.budget import Budget, shown_size
 from stratascan.analysis.stream.passes import Passes, Results, unpack_table
+from stratascan.analysis.stream.rare_groups import GROUP_ROWS, Lookout, Suspects
 from stratascan.analysis.stream.result import StreamedAnalysis, Totals, joined, labels_of
-from stratascan.analysis.stream.second_look import GROUP_ROWS, Lookout, Suspects
 from stratascan.analysis.stream.steps import Labeller, Piece, Preparer
 from stratascan.analysis.study.names import Naming
 from stratascan.analysis.study.resemblance import MEASURED_ROWS

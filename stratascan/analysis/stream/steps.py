@@ -18,7 +18,7 @@ from stratascan.analysis.notes import count_gaps
 from stratascan.analysis.output.stored_labels import Labels
 from stratascan.analysis.preparation.preparation import Preparation
 from stratascan.analysis.stream.passes import Arrays, pack_table
-from stratascan.analysis.stream.second_look import Lookout
+from stratascan.analysis.stream.rare_groups import Lookout
 from stratascan.analysis.stream.summary import Summary, condensed, merged
 from stratascan.analysis.study.batches import Batches
 from stratascan.core.arrays import BACKGROUND, Bools, Floats, Ints

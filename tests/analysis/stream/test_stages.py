@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stratascan.analysis.stream import summary
-from stratascan.analysis.stream.second_look import Lookout
+from stratascan.analysis.stream.rare_groups import Lookout
 from stratascan.analysis.stream.summary import KEPT, Summary, condensed, merged
 
 
@@ -33,7 +33,7 @@ def test_a_merged_summary_keeps_counts_and_ranks(seed, chunks, drifts):
     ("law", "width", "place", "spread"),
     [("normal", 2, 9, 1), ("normal", 8, 5, 1), ("random", 4, 0.5, 0.002)],
 )
-def test_the_second_look_finds_a_rare_group_and_no_other(law, width, place, spread):
+def test_the_lookout_finds_a_rare_group_and_no_other(law, width, place, spread):
     rng = np.random.default_rng(0)
     rows, draws = getattr(rng, law)(size=(60_000, width)), rng.random(60_000)
     rows[:100], sampled = rng.normal(place, spread, (100, width)), draws < 0.04
