@@ -44,6 +44,14 @@ def _scores(y: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
     return found.target_f1, found.ari
 
 
+def _named_scores(y: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
+    """As after `relabel`, so that a cut finer than the gates costs nothing."""
+    y, labels = y[y >= 0], labels[y >= 0]
+    counts = np.zeros((labels.max() + 2, y.max() + 1), int)
+    np.add.at(counts, (labels, y), 1)
+    return _scores(y, np.where(labels < 0, -1, counts.argmax(axis=1)[labels]))
+
+
 def _said(scores: list | tuple) -> str:
     return "F1 {:.3f}, ARI {:.3f}".format(*np.reshape(scores, (-1, 2)).mean(axis=0))
 
@@ -58,9 +66,13 @@ def _mixing(X, y, samples, batches) -> Iterator[list[str]]:
     yield ["The same, aligned", f"{_said(_scores(y, labels))}; {times}"]
     rng, runs = np.random.default_rng(SEED), np.unique(samples).reshape(2, -1)
     fours = [np.isin(samples, rng.permuted(runs, axis=1)[:, :2]) for _ in range(_DRAWS)]
-    found = [_scores(y[own], _fit(_aligned(X[own], batches[own]))) for own in fours]
+    fits = [(y[own], _fit(_aligned(X[own], batches[own]))) for own in fours]
+    found = [_scores(*fit) for fit in fits]
     extremes = f"F1 from {min(found)[0]:.2f} to {max(found)[0]:.2f}"
     yield [f"Two runs a batch, aligned (mean of {_DRAWS} draws)", f"{_said(found)}; {extremes}"]
+    whole, small = _named_scores(y, labels), [_named_scores(*fit) for fit in fits]
+    question = "All runs, and two a batch, with each cluster named by its commonest gate"
+    yield [question, f"{_said(whole)}; {_said(small)}"]
     fours = [np.isin(samples, rng.permutation(own)[:4]) for own in runs for _ in range(6)]
     found = [_scores(y[own], _fit(X[own])) for own in fours]
     yield [f"Four runs of one batch (mean of {len(fours)} draws)", _said(found)]

@@ -17,6 +17,7 @@ from stratascan.analysis.study.names import Naming
 from stratascan.analysis.study.sheet import Study, listed_files, read_sheet
 from stratascan.core.terminal import say
 from stratascan.core.threads import thread_count
+from stratascan.io.table import listing
 from stratascan.registry import build_method, configure, method_name, parameters
 from stratascan.valleys.model import ValleyModel
 
@@ -107,5 +108,5 @@ def write_results(analysis: Analysis, out: Path, threads: int) -> Analysis:
         written = write_folder(analysis, out, threads)
     if "names.csv" not in written and not analysis.clustering.naming.names:
         say(str(_OLD_NAMES))
-    say(*map(str, analysis.study_warnings), f"In {shown_name(out)}: {', '.join(written)}")
+    say(*map(str, analysis.study_warnings), f"In {shown_name(out)}: {listing(written, 16)}")
     return analysis

@@ -18,9 +18,10 @@ from stratascan.analysis.settings import (
     read_naming,
     read_record,
     read_study,
+    require_same_files,
 )
 from stratascan.analysis.stream.opening import stream_if_needed
-from stratascan.analysis.study.batches import Batches
+from stratascan.analysis.study.batches import fitted_batches
 from stratascan.analysis.study.names import Naming, read_names
 from stratascan.analysis.study.sheet import Study, read_sheet
 from stratascan.core.errors import InputError
@@ -45,10 +46,11 @@ def relabel_folder(
         )
     settings = make_settings({"memory": memory}, record)
     files = _find_files(settings, out, moved_to)
+    require_same_files(record, list(files.values()))
     study, naming = read_study(record, list(files)), read_naming(record)
     changes: dict[str, Any] = {"files": list(files.values())}
     if sheet:
-        study, changes["samples"] = _revised(study, sheet, files), sheet
+        study, changes["samples"] = _revised(study, sheet, files, settings), sheet
     estimator = build_method(settings.method, settings.params, seed=settings.seed, threads=threads)
     model = None
     if settings.model or hasattr(estimator, "save"):
@@ -71,8 +73,9 @@ def relabel_folder(
     def settled(inputs: Inputs) -> Inputs:
         """The rows as the fit had them."""
         stored.require_rows_of(inputs.tables)
-        if model and not applied:
-            return inputs.aligned(Batches.named_by(study, model.alignment), threads)
+        if model and not applied and settings.align and not inputs.preparation.places:
+            batches = fitted_batches(study, model.alignment, inputs.preparation.names)
+            return inputs.aligned(batches, threads)
         return align_inputs(inputs, settings, study, model, threads)
 
     with stream_if_needed(files, settings, planned, out, threads, scheduler) as stream:
@@ -108,7 +111,7 @@ def _find_files(settings: Settings, out: Path, moved_to: Path | None) -> dict[st
     return files
 
 
-def _revised(study: Study, sheet: Path, files: dict[str, Path]) -> Study:
+def _revised(study: Study, sheet: Path, files: dict[str, Path], settings: Settings) -> Study:
     revised = read_sheet(sheet, files)
     for file, sample in revised.sample_of.items():
         if sample.batch != study.sample_of[file].batch:
@@ -116,6 +119,12 @@ def _revised(study: Study, sheet: Path, files: dict[str, Path]) -> Study:
                 f"{sheet}: {file} is not in the batch that it had in the fit. To change batches, "
                 "run `stratascan cluster` again."
             )
+    linked = [sorted(own.linked_batches()) for own in (study, revised)]
+    if settings.align and not settings.model and linked[0] != linked[1]:
+        raise InputError(
+            f"{sheet}: other batches share conditions than in the fit, so others would be aligned. "
+            "Run `stratascan cluster` again."
+        )
     return revised
 
 

@@ -24,8 +24,10 @@ from stratascan.analysis.study.sheet import Study
 from stratascan.core.errors import InputError, first_fault
 from stratascan.core.memory import as_bytes
 from stratascan.core.text import clipped
+from stratascan.io.parquet import parquet_parts
 
 FORMAT = 2
+_END_BYTES = 1 << 20
 _BESIDE_A_MODEL = {
     "files", "part", "model", "export", "subclusters", "samples", "align", "map", "memory",
 }  # fmt: skip
@@ -109,6 +111,7 @@ def write_record(
         "study": asdict(study),
         "naming": asdict(naming),
         "clusters_digest": clusters_digest(estimator),
+        "fingerprints": list(map(_fingerprint, settings.files)),
     }
     path.write_text(json.dumps(record, indent=2, default=str) + "\n", encoding="utf-8")
 
@@ -117,6 +120,27 @@ def clusters_digest(estimator: Any) -> str:
     """It changes when a model is fitted or cut again, and not when its clusters are named."""
     evidence = [float(value) for value in getattr(estimator, "evidence_", ())]
     return sha256(json.dumps(evidence).encode()).hexdigest()[:16]
+
+
+def require_same_files(path: Path, files: list[Path]) -> None:
+    """Labels go by position, so they would silently be wrong for a file that was sorted since."""
+    for file, known in zip(files, _read_entry(path, "fingerprints", list[str]()), strict=False):
+        if _fingerprint(file) != known:
+            raise InputError(
+                f"{file} has changed since it was clustered. Run `stratascan cluster` again."
+            )
+
+
+def _fingerprint(path: Path) -> str:
+    """Of the size and both ends of a file, or of each part in a folder. It may be huge."""
+    found = sha256()
+    parts = [path / name for name in parquet_parts(path)] if path.is_dir() else [path]
+    for part in filter(Path.is_file, parts):
+        with part.open("rb") as file:
+            found.update(file.read(_END_BYTES))
+            file.seek(max(file.tell(), part.stat().st_size - _END_BYTES))
+            found.update(b"%d %b" % (file.tell(), file.read()))
+    return found.hexdigest()[:16]
 
 
 def read_record(path: Path) -> dict[str, Any]:

@@ -100,7 +100,7 @@ def write_folder(analysis: Analysis, out: Path, threads: int) -> list[str]:
         # anndata's settings are global to the process, and each export copies its whole file.
         threads=1 if settings.export else threads,
     )
-    return sorted(outputs)
+    return sorted(outputs, key=lambda name: (name not in _OUTPUTS | _FORMS, name))  # Exports last.
 
 
 def _folder(out: Path, settings: Settings) -> ResultFolder:

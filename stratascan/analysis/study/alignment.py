@@ -1,20 +1,24 @@
 """Aligning batches: cluster each alone, match the populations, and move them onto each other."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from stratascan.analysis.preparation.gaps import row_uniforms
+from stratascan.analysis.study.groups import followed_groups
 from stratascan.analysis.study.matching import Batch, match_populations, unmatched
-from stratascan.analysis.study.resemblance import faint_column, spans
+from stratascan.analysis.study.resemblance import faint_column, ranges
 from stratascan.analysis.study.warp import Warp, fit_warp
 from stratascan.core.arrays import Floats, Ints
 from stratascan.core.threads import map_blocks, serial_libraries
 from stratascan.neighbors import NeighborIndex
+from stratascan.valleys.model import ValleyModel
 
 _FEWEST_ROWS, _MOST_ROWS = 2_000, 10_000  # Of a batch, that are clustered.
 _SHARE = 1 / 6  # Of the study's rows, so that aligning is quicker than the fit.
+_FEWEST_OF_A_SAMPLE = 300  # To tell which batch it is in.
 _BLOCK_ROWS = 16_384
 _NEIGHBOURS = 10
 
@@ -82,6 +86,19 @@ def align_to_model(batches: Mapping[str, Floats], fitted: Floats, threads: int =
     }
 
 
+def guess_batches(samples: Sequence[Floats], threads: int = 1) -> list[list[int]]:
+    """The samples in the groups that their clusters follow when they are pooled as they are.
+    One with too few rows to tell goes with the largest group."""
+    size = max(2 * _MOST_ROWS // len(samples), _FEWEST_OF_A_SAMPLE)
+    parts, groups = [even_sample(rows, size) for rows in samples], []
+    if sum(map(bool, map(len, parts))) > 1:
+        labels = _clusters(np.vstack(parts), threads)
+        counts = np.zeros((len(parts), labels.max() + 2), np.int64)
+        np.add.at(counts, (np.repeat(range(len(parts)), list(map(len, parts))), labels), 1)
+        groups = sorted(followed_groups(counts), key=len, reverse=True)[1:]
+    return [sorted(set(range(len(samples))).difference(*groups)), *groups]
+
+
 def even_sample(rows: Floats, size: int) -> Floats:
     """At most ``size`` of the complete rows, in a random order that their own does not change."""
 
@@ -96,16 +113,18 @@ def even_sample(rows: Floats, size: int) -> Floats:
 
 
 def _clustered(rows: Floats, size: int, threads: int) -> Batch:
-    from stratascan.estimator import StrataSCAN  # Slow to import.
-
     rows = even_sample(rows, size).astype(np.float64)
-    return Batch(rows, StrataSCAN(n_jobs=threads).fit(rows).labels_.astype(np.int32))
+    return Batch(rows, _clusters(rows, threads))
+
+
+def _clusters(rows: Floats, threads: int) -> Ints:
+    return ValleyModel(n_jobs=threads).fit(pd.DataFrame(rows)).labels_.astype(np.int32)
 
 
 def _faint_columns(batches: Mapping[str, Batch]) -> dict[str, int | None]:
-    ranges = np.array([spans(batch.rows) for batch in batches.values()])
+    usual = np.array([ranges(batch.rows) for batch in batches.values()])
     return {
-        name: faint_column(batch.rows, np.median(np.delete(ranges, place, axis=0), axis=0))
+        name: faint_column(batch.rows, np.median(np.delete(usual, place, axis=0), axis=0))
         for place, (name, batch) in enumerate(batches.items())
     }
 

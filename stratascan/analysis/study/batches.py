@@ -6,7 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from stratascan.analysis.notes import Note
-from stratascan.analysis.study.alignment import Alignment, Move, align_batches, align_to_model
+from stratascan.analysis.study.alignment import (
+    Alignment,
+    Move,
+    align_batches,
+    align_to_model,
+    guess_batches,
+)
 from stratascan.analysis.study.resemblance import on_faint
 from stratascan.analysis.study.sheet import Study
 from stratascan.core.arrays import Floats
@@ -29,9 +35,8 @@ class Batches:
     notes: list[Note] = field(default_factory=list)
 
     @classmethod
-    def named_by(cls, study: Study, alignment: Alignment) -> "Batches":
-        of_file = {file: sample.batch for file, sample in study.sample_of.items() if sample.batch}
-        return cls(of_file, alignment, list(_notes(alignment)))
+    def named_by(cls, study: Study) -> "Batches":
+        return cls({file: sample.batch for file, sample in study.sample_of.items() if sample.batch})
 
     def moves(self, file: str) -> bool:
         move = self.alignment.get(self.of_file.get(file, ""))
@@ -64,17 +69,22 @@ class Batches:
 
 def fit_batches(study: Study, rows_of: RowsOf, threads: int, columns: Sequence[str]) -> Batches:
     """Align each group of batches that share conditions. ``columns`` names the rows' columns."""
-    named, groups = Batches.named_by(study, {}), study.linked_batches()
+    named = Batches.named_by(study)
     alignment: Alignment = {}
-    for group in groups:
+    for group in study.linked_batches():
         if len(group) > 1 and len(rows := named.rows_by_batch(group, rows_of, columns)) > 1:
             alignment |= align_batches(rows, threads)
-    batches = Batches.named_by(study, alignment)
+    return fitted_batches(study, alignment, columns)
+
+
+def fitted_batches(study: Study, alignment: Alignment, columns: Sequence[str]) -> Batches:
+    """With the ``alignment`` that `fit_batches` found for this study."""
+    batches = Batches(Batches.named_by(study).of_file, alignment, list(_notes(alignment)))
     for name, move in alignment.items():
         if move.faint_column is not None:
             text = f"in batch {quoted(name)}, {on_faint(columns[move.faint_column])}"
             batches.notes.append(Note(text, is_warning=True))
-    if len(groups) > 1:
+    if len(groups := study.linked_batches()) > 1:
         apart = listing([" + ".join(group) for group in groups], 6)
         text = (
             f"condition and batch coincide: the batches {apart} share no condition. A batch effect "
@@ -93,16 +103,33 @@ def further_batches(
     fitted: Floats,
 ) -> Batches:
     """Under a saved model, which has the alignment ``saved`` and some of its ``fitted`` rows."""
-    named = Batches.named_by(study, {})
+    named = Batches.named_by(study)
     if not named.of_file and any(move.warp for move in saved.values()):
-        # The fit needed alignment, and nothing says which of these samples were run together.
-        named, saved = Batches({file: sample.name for file, sample in study.sample_of.items()}), {}
+        named, saved = _guessed(study, rows_of, threads), {}  # The fit needed alignment.
     names = list(dict.fromkeys(named.of_file.values()))
     known = {name: saved[name] for name in names if name in saved}
     new = named.rows_by_batch([name for name in names if name not in saved], rows_of, columns)
     alignment = align_to_model(new, fitted, threads) if new else {}
     notes = [Note(f"Batch {quoted(name)} is aligned as it was in the fit.") for name in known]
-    return Batches(named.of_file, known | alignment, [*notes, *_notes(alignment)])
+    return Batches(named.of_file, known | alignment, [*named.notes, *notes, *_notes(alignment)])
+
+
+def _guessed(study: Study, rows_of: RowsOf, threads: int) -> Batches:
+    """Alike samples share a map. One for each would even out the differences between them."""
+    groups = guess_batches([rows_of(sample.files) for sample in study.samples], threads)
+    batches = Batches()
+    for number, group in enumerate(groups, 1):
+        samples = [study.samples[row] for row in group]
+        batch = samples[0].name if len(study.samples) == 1 else str(number)
+        batches.of_file.update({file: batch for sample in samples for file in sample.files})
+        if len(study.samples) > 1:
+            names = listing([sample.name for sample in samples])
+            text = f"Batch {quoted(batch)} is a guess, since no sheet names any: {names}."
+            batches.notes.append(Note(text))
+    if len(groups) > 1 and len(study.levels("condition")) > 1:
+        text = "the tests do not allow for batches that are guessed. Name them in the sheet."
+        batches.notes.append(Note(text, is_warning=True))
+    return batches
 
 
 def _notes(alignment: Alignment) -> Iterator[Note]:

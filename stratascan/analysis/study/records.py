@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from unicodedata import normalize
 
 from stratascan.core.errors import InputError
 from stratascan.core.text import quoted
@@ -41,8 +42,9 @@ def read_records(
 
 
 def spelt_alike(texts: Sequence[str]) -> list[str]:
-    """Texts that differ only in letter case, in how words are joined, or in a whole number's zeros,
-    take the first of their spellings."""
+    """Texts that differ only in letter case or width, in how words are joined, in a last full stop,
+    or in a whole number's zeros, take the first of their spellings."""
     spellings: dict[str, str] = {}
-    keys = (_PADDED.sub(r"\1", _JOINT.sub("", text.casefold())) for text in texts)
+    folded = (normalize("NFKC", text).casefold().removesuffix(".") for text in texts)
+    keys = (_PADDED.sub(r"\1", _JOINT.sub("", text)) for text in folded)
     return list(map(spellings.setdefault, keys, texts))

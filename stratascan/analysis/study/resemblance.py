@@ -49,7 +49,7 @@ class Yardstick:
         fit, unfamiliar = np.minimum(ours, theirs).sum(), 1 - familiar.mean()
         drawn = np.random.default_rng(0).multinomial(len(labels), theirs, 20) / len(labels)
         attainable = np.minimum(drawn, theirs).sum(axis=1).mean()
-        faint = faint_column(unaligned, spans(self.rows))
+        faint = faint_column(unaligned, ranges(self.rows))
         return Resemblance(float(fit), float(unfamiliar), faint, float(attainable))
 
     @cached_property
@@ -64,15 +64,18 @@ class Yardstick:
         return float(np.percentile(own, 100 - _TAIL)) * self._index.scale
 
 
-def spans(rows: Floats) -> Floats:
-    """The range of each column, but for its tails."""
-    return np.asarray(np.ptp(np.percentile(rows, [_TAIL, 100 - _TAIL], axis=0), axis=0))
+def ranges(rows: Floats) -> Floats:
+    """The low ends and the high ends of the columns, but for their tails."""
+    return np.percentile(rows, [_TAIL, 100 - _TAIL], axis=0)
 
 
 def faint_column(rows: Floats, usual: Floats) -> int | None:
-    """The column that has lost most of its ``usual`` span, if one has lost over half."""
-    # A narrow column holds mere noise, which may well halve.
-    lost = np.where(usual > usual.max() / 2, _FAINT * usual - spans(rows), 0)
+    """The column that has lost most of its ``usual`` range, if one has lost over half."""
+    (low, high), span = ranges(rows), usual[1] - usual[0]
+    # A narrow column holds mere noise, which may well halve. One that is as bright as ever has
+    # lost only its dim rows, such as debris.
+    suspect = (span > span.max() / 2) & (high < usual[1] - _FAINT / 2 * span)
+    lost = np.where(suspect, _FAINT * span - (high - low), 0)
     return int(lost.argmax()) if lost.max() > 0 and len(rows) >= 100 / _TAIL else None
 
 

@@ -61,7 +61,7 @@ class Study:
     def summary(self) -> str:
         """What was understood of the sheet, in which a column that was not recognised shows."""
         parts = [
-            f"{factor}: {listing(self.levels(factor), 4) or 'not given'}" for factor in FACTORS
+            f"{factor}: {listing(self.levels(factor), 8) or 'not given'}" for factor in FACTORS
         ]
         return f"The sheet has {counted(len(self.samples), 'sample')}; {'; '.join(parts)}."
 

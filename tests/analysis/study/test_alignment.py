@@ -1,10 +1,16 @@
 import numpy as np
 import pytest
+from scipy.stats import ks_2samp
 
 from stratascan import StrataSCAN, score
-from stratascan.analysis.study.alignment import align_batches, align_to_model, even_sample
+from stratascan.analysis.study.alignment import (
+    align_batches,
+    align_to_model,
+    even_sample,
+    guess_batches,
+)
 from stratascan.analysis.study.matching import Batch, match_populations
-from stratascan.analysis.study.resemblance import Yardstick
+from stratascan.analysis.study.resemblance import Yardstick, faint_column, ranges
 
 CENTRES = 4.0 * np.array(
     [[1, 1, 0, 0, 0], [1, 0, 1, 0, 0], [0, 0, 0, 1, 0], [0, 0, 0, 0, 0], [1, 0, 0, 1, 1]]
@@ -74,6 +80,29 @@ def test_a_pile_of_zeros_is_spread_and_not_moved_whole():
     moved = align_to_model({"new": piled}, spread)["new"].apply(piled)[:, 4]
     levels = [0.1, 0.3, 0.5, 0.9]
     assert np.quantile(moved, levels) == pytest.approx(np.quantile(spread[:, 4], levels), abs=0.05)
+
+
+@pytest.mark.parametrize("column", [0, 4])
+def test_a_pile_is_spread_evenly_when_only_some_rows_of_its_batch_are_looked_at(column):
+    rng, truth = np.random.default_rng(0), np.arange(12_000) % 2
+    piled, spread = rng.normal(4 * np.eye(5)[1 + truth], 0.3, (2, len(truth), 5))
+    piled[:, column], spread[:, column] = piled[:, column].clip(0), spread[:, column] + 2
+    moved = align_to_model({"new": piled}, spread[:2000])["new"].apply(piled)[:, column]
+    assert ks_2samp(moved, spread[:, column]).statistic < 0.04
+    assert np.unique(moved.round(3), return_counts=True)[1].max() < 0.005 * len(moved)
+
+
+def test_samples_are_grouped_by_their_shifts_and_not_by_their_abundances():
+    sizes = [[200, 100, 100], [100, 100, 200], [150, 200, 50]]
+    samples = [batch(own, seed=n)[0] + 2 * (n % 2) for n, own in enumerate(2 * sizes)][:5]
+    assert guess_batches([*samples, samples[0][:3]]) == [[0, 2, 4, 5], [1, 3]]
+    assert guess_batches(samples[:1]) == [[0]]
+
+
+def test_a_marker_that_has_lost_only_its_dim_rows_has_not_failed():
+    rows = batch([300, 300, 0, 100])[0]
+    assert faint_column(rows[:600], ranges(rows)) is None
+    assert faint_column(rows[300:], ranges(rows)) == 1
 
 
 def test_a_shift_wider_than_the_gaps_between_populations_is_found():

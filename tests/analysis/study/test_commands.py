@@ -66,6 +66,18 @@ def test_a_study_is_aligned_counted_and_compared(run, truth):
     assert "CD3 spans under half" in run("cluster failed.csv --model out/model.npz --out later").err
 
 
+def test_later_samples_that_are_alike_share_one_map_though_no_batch_is_named(run, truth):
+    run("cluster --samples sheet.csv --out out")
+    sheet = pd.read_csv("sheet.csv")
+    sheet.drop(columns="batch").to_csv("unnamed.csv", index=False)
+    printed = run("cluster --samples unnamed.csv --model out/model.npz --out guessed").err
+    assert ": s4.csv, s5.csv, s6.csv, s7.csv." in printed and "tests do not allow" in printed
+    sheet.replace({"May": "A", "June": "B"}).to_csv("named.csv", index=False)
+    run("cluster --samples named.csv --model out/model.npz --out named")
+    assert Path("guessed/clusters.csv").read_text() == Path("named/clusters.csv").read_text()
+    assert score(truth, labels("guessed").cluster).target_f1 > 0.99
+
+
 def test_gaps_are_filled_after_alignment_and_a_batch_without_a_marker_is_refused(run, truth):
     def empty(file, step):
         pd.read_csv(file).eval(f"CD19 = CD19.where(index % {step} > 0)").to_csv(file, index=False)
@@ -100,6 +112,10 @@ def test_a_condition_that_is_a_batch_is_neither_aligned_nor_tested(run, truth):
     assert "cannot be told from biology" in run("cluster --samples sheet.csv --out out").err
     assert labels().cluster.max() == 7
     assert pd.read_csv("out/comparison.csv").p.isna().all()
+    run("relabel out --clusters 4")
+    assert "cannot be told from biology" in Path("out/report.html").read_text()
+    pd.read_csv("sheet.csv").assign(condition=["a", "b"] * 4).to_csv("linked.csv", index=False)
+    assert "others would be aligned" in run("relabel out --samples linked.csv", 2).err
 
 
 def test_a_file_that_the_sheet_lacks_is_refused_before_anything_is_read(run, truth):
@@ -174,8 +190,8 @@ def test_relabel_takes_a_corrected_sheet_and_moved_files_but_not_changed_ones(ru
     assert "--files" in run("relabel out --samples sheet.csv", 2).err
     run("relabel out --samples sheet.csv --files moved")
     assert set(pd.read_csv("out/comparison.csv").condition) == {"sick"}
-    save_sample("moved/s1.csv", [9] * 4, 0)
-    assert "s1.csv has 36 rows" in run("relabel out --samples sheet.csv", 2).err
+    pd.read_csv("moved/s1.csv").sort_values("CD3").to_csv("moved/s1.csv", index=False)
+    assert "s1.csv has changed" in run("relabel out --samples sheet.csv", 2).err
 
 
 def test_names_reach_anndata(run, blobs):
