@@ -10,9 +10,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast, overload
 
+import llvmlite.binding as llvm
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -23,16 +26,60 @@ _SETTINGS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wr
 def kernel(function: Function, /) -> Function: ...
 @overload
 def kernel(**options: Any) -> Callable[[Function], Function]: ...
-def kernel(function: Any = None, /, **options: Any) -> Any:
-    """``numba.njit`` with the project's settings; use as ``@kernel`` or ``@kernel(inline=...)``."""
+def kernel(function: Any = None, /, *, unroll: bool = False, **options: Any) -> Any:
+    """``numba.njit`` with the project's settings; use as ``@kernel`` or ``@kernel(inline=...)``.
+
+    With ``_nrt=False``, loops are unrolled only if ``unroll`` says that it is worth compiling. To
+    numba ``x**2`` is a loop too, so write ``np.square(x)``.
+    """
+    options["pipeline_class"] = Compiler if unroll or options.get("_nrt", True) else _QuickCompiler
 
     def compile_lazily(function: Function) -> Function:
         compiled = numba.njit(**_SETTINGS | options)(function)
-        with suppress(RuntimeError):  # No folder is writable: compile in every process instead.
-            compiled._cache = _Cache(function)
+        if not options.get("no_cpython_wrapper"):  # Or else it is cached within its callers.
+            with suppress(RuntimeError):  # No folder is writable: compile in every process.
+                compiled._cache = _Cache(function)
         return cast(Function, compiled)
 
     return compile_lazily if function is None else compile_lazily(function)
+
+
+class _QuickCompiler(Compiler):
+    """numba's compiler, less the steps that do little for a kernel that allocates nothing."""
+
+    def define_pipelines(self) -> Any:
+        state = self.state
+        kind = _Part if state.flags.no_cpython_wrapper else _Whole
+        state.library = kind(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        return super().define_pipelines()
+
+
+class _Whole(JITCodeLibrary):
+    """Code that is optimised once, where numba would do so three times."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        pass
+
+    def _optimize_final_module(self) -> None:
+        tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+        tuning.loop_vectorization, tuning.loop_unrolling = True, False
+        builder = llvm.create_pass_builder(self._codegen._tm, tuning)
+        builder.getModulePassManager().run(self._final_module, builder)
+
+
+class _Part(_Whole):
+    """Code that only kernels call. Each compiles a copy, so it needs no machine code itself."""
+
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()
+        for module, linkage in (
+            (self._shared_module, "linkonce_odr"),
+            (self._final_module, "available_externally"),
+        ):
+            for function in module.functions:
+                if not function.is_declaration:
+                    function.linkage = linkage
 
 
 class _Cache(FunctionCache):

@@ -153,7 +153,7 @@ def _descend(tree: Tree, queries: Floats, homes: Ints) -> None:
             homes[query] = _nearer_child(tree, homes[query], queries, query)
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, unroll=True)
 def _walk(
     tree: Tree, tiles: Tiles, batch: Batch, packet: Floats, gaps: Floats, members: Ints, stack: Ints
 ) -> None:

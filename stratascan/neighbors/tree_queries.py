@@ -64,8 +64,8 @@ def _descend(tree: QueryTree, node: int, query: Floats, walk: Walk, top: int) ->
     to_left = to_right = 0.0
     for axis in range(len(query)):
         x = query[axis]
-        to_left += max(tree.lower[left, axis] - x, x - tree.upper[left, axis], 0.0) ** 2
-        to_right += max(tree.lower[right, axis] - x, x - tree.upper[right, axis], 0.0) ** 2
+        to_left += np.square(max(tree.lower[left, axis] - x, x - tree.upper[left, axis], 0.0))
+        to_right += np.square(max(tree.lower[right, axis] - x, x - tree.upper[right, axis], 0.0))
     swap = np.int64(to_left <= to_right)
     walk.nodes[top + swap], walk.gaps[top + swap] = left, to_left
     walk.nodes[top + 1 - swap], walk.gaps[top + 1 - swap] = right, to_right
@@ -81,7 +81,7 @@ def _scan(tree: QueryTree, node: int, query: Floats, walk: Walk) -> int:
     for axis in range(len(query)):
         x = query[axis]
         for place in range(size):  # Unsigned indices need no wrap-around, so this vectorises.
-            walk.leaf[place] += (tree.columns[axis, start + place] - x) ** 2
+            walk.leaf[place] += np.square(tree.columns[axis, start + place] - x)
     return tree.stop[node] - tree.start[node]
 
 

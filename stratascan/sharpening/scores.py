@@ -22,7 +22,7 @@ def _fill_squares(columns: Floats, start: int, stop: int, query: Floats, squares
     for axis in range(len(query)):
         x = query[axis]
         for place in range(size):
-            squares[place] += (columns[axis, first + place] - x) ** 2
+            squares[place] += np.square(columns[axis, first + place] - x)
 
 
 @kernel(_nrt=False, fastmath=True)

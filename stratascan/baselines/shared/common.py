@@ -48,7 +48,7 @@ def neighbor_lists(X: Floats, k: int, backend: str, n_jobs: int | None) -> Ints:
 def squared_distance(X: Floats, first: int, second: int) -> float:
     total = 0.0
     for axis in range(X.shape[1]):
-        total += (X[first, axis] - X[second, axis]) ** 2
+        total += np.square(X[first, axis] - X[second, axis])
     return total
 
 

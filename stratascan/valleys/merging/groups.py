@@ -174,8 +174,8 @@ def _sum_points(
             sums[patch, SHARED] += shared / overlaps.shape[1]
             sums[patch, COUNT] += 1
             sums[patch, MASS] += weights[point]
-            sums[patch, MASS_SQUARES] += np.float64(weights[point]) ** 2
-            sums[patch, FAR_SQUARES] += levels[point, FAR] ** 2
+            sums[patch, MASS_SQUARES] += np.square(np.float64(weights[point]))
+            sums[patch, FAR_SQUARES] += np.square(np.float64(levels[point, FAR]))
             for scale in range(3):
                 level = levels[point, scale]
                 lift = np.float64(np.exp(np.float32(min(-sharpness * level, 80))))
@@ -308,7 +308,7 @@ def _find_closest(
             for place in range(members.bounds[group], members.bounds[group + 1]):
                 point, square = members.points[place], 0.0
                 for column in range(view.shape[1]):
-                    square += np.float64(view[point, column] - view[origin, column]) ** 2
+                    square += np.square(np.float64(view[point, column] - view[origin, column]))
                 if square < least:
                     least, ends[step % 2, seam] = square, point
             lengths[seam] = np.sqrt(least)
