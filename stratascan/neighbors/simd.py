@@ -295,7 +295,8 @@ def prefetch(_: Any, array: Any, row: Any) -> Any:
         emit = _Emitter(context, builder, signature, values)
         start, length = emit.row(0, emit.integer(1))
         line = _I64(512 // array.dtype.bitwidth)
-        with cgutils.for_range_slice(builder, _I64(0), length, line) as (offset, _):
+        end = builder.add(length, builder.sub(line, _I64(1)))  # A row may start within a line.
+        with cgutils.for_range_slice(builder, _I64(0), end, line) as (offset, _):
             emit.prefetch(builder.bitcast(builder.gep(start, [offset]), _I8.as_pointer()))
 
     return types.void(array, row), generate

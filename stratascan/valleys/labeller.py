@@ -11,8 +11,9 @@ import numpy as np
 from stratascan.core.arrays import BACKGROUND, Array, Bools, Floats, Ints
 from stratascan.core.threads import map_blocks, serial_libraries, thread_count
 from stratascan.core.validation import as_points
+from stratascan.geometry.projection import in_basis
 from stratascan.neighbors import NeighborIndex
-from stratascan.valleys.space import in_basis
+from stratascan.neighbors.ordering import gather
 from stratascan.valleys.subclusters import find_subclusters
 
 _VOTERS = 3
@@ -138,6 +139,6 @@ def from_format_1(arrays: Mapping[str, Array], width: int) -> dict[str, Array]:
     return {**arrays, **({"basis": np.eye(width)[:, columns]} if len(columns) < width else {})}
 
 
-def per_row(values: Array, stand_ins: Ints, missing: float = BACKGROUND) -> Array:
+def per_row(values: Array, stand_ins: Ints, missing: float = BACKGROUND, threads: int = 1) -> Array:
     """The value of each row's point, or ``missing`` where it has none."""
-    return np.append(values, values.dtype.type(missing))[stand_ins]
+    return gather(np.append(values, values.dtype.type(missing)), stand_ins, threads)

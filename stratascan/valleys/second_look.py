@@ -10,9 +10,10 @@ import numpy as np
 
 from stratascan.core.arrays import Floats, Ints
 from stratascan.core.kmeans import group_means
+from stratascan.geometry.projection import in_basis
 from stratascan.valleys.choosing import choice
 from stratascan.valleys.cloud import Cloud
-from stratascan.valleys.space import MakeIndex, Space, cloud_of, in_basis, linked
+from stratascan.valleys.space import MakeIndex, Space, cloud_of, linked
 from stratascan.valleys.stages import Hierarchy
 
 _MOST_POINTS = 2500  # More show their valleys well enough, and a second tree is no longer cheap.

@@ -10,6 +10,7 @@ from scipy.special import chdtri
 from stratascan.core.arrays import Floats, Ints
 from stratascan.core.kmeans import group_means
 from stratascan.core.threads import map_blocks, thread_count
+from stratascan.geometry.projection import in_basis
 from stratascan.neighbors import KNNGraph, NeighborIndex
 from stratascan.neighbors.given import collapse_to_points
 from stratascan.neighbors.ordering import spread_over
@@ -50,11 +51,12 @@ def find_space(
 ) -> Space:
     """Index rows of positive weight, and find their graph unless the ``given`` one will do."""
     index, basis = make_index(X), None
+    threads = thread_count(index.n_jobs)
     if "noise-directions" not in without:
-        basis = structured_directions(index.points, thread_count(index.n_jobs))
+        basis = structured_directions(index.points, threads)
     if basis is not None:
         del index
-        index, given = make_index(in_basis(X, basis)), None
+        index, given = make_index(in_basis(X, basis, threads)), None
     mass = (index.counts if weights is None else np.bincount(index.inverse, weights)).astype(float)
     return linked(index, basis, mass, index.inverse, k, without, make_index, given)
 
@@ -80,11 +82,6 @@ def linked(
 
 def cloud_of(space: Space) -> Cloud:
     return make_cloud(space.points, space.weights, space.graph, thread_count(space.index.n_jobs))
-
-
-def in_basis(X: Floats, basis: Floats | None) -> Floats:
-    # Not through BLAS, whose rounding depends on a row's place and so would part its copies.
-    return X if basis is None else np.einsum("ij,jk->ik", X, basis)
 
 
 def structured_directions(points: Floats, threads: int) -> Floats | None:

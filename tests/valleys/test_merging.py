@@ -10,12 +10,7 @@ from scipy.stats import skew
 from stratascan.valleys.cloud import FAR
 from stratascan.valleys.merging import groups as g
 from stratascan.valleys.merging.patches import find_patches
-from stratascan.valleys.merging.profiles import (
-    PAIR_FEATURES,
-    SIDE_FEATURES,
-    profile_pairs,
-    sample_sizes,
-)
+from stratascan.valleys.merging.profiles import profile_pairs, sample_sizes
 from stratascan.valleys.merging.tree import grow_tree
 
 
@@ -94,9 +89,7 @@ def profile(cloud, groups, samples):
     pairs = np.array([[0, 1]], np.int32)
     sizes = sample_sizes(np.bincount(groups), pairs)
     both, sides = profile_pairs(cloud, samples, pairs, sizes, masses, levels)
-    return dict(zip(PAIR_FEATURES, both[0], strict=True)), dict(
-        zip(SIDE_FEATURES, sides[0].T, strict=True)
-    )
+    return {name: v[0] for name, v in both.items()}, {name: v[:, 0] for name, v in sides.items()}
 
 
 def test_profiles_equal_their_definitions(cloud_of):
@@ -125,8 +118,23 @@ def test_profiles_equal_their_definitions(cloud_of):
         )
         skews = np.arcsinh([skew(along[0]), -skew(along[1])])
         np.testing.assert_allclose(side[f"{name}_skew"], skews, atol=0.02)
+        spots = np.concatenate([t - along[0].mean() for t in along]) * 10 + 7
+        counts = np.maximum(1 - abs(spots[(spots >= 0) & (spots < 24), None] - np.arange(25)), 0)
+        smooth = np.convolve(np.pad(counts.sum(axis=0), 1, "edge"), [0.5, 1, 0.5], "valid") + 1
+        dip = max(min(smooth[:n].max(), smooth[n + 1 :].max()) / smooth[n] for n in range(8, 17))
+        assert pair[f"{name}_dip"] == pytest.approx(np.arcsinh(3 * np.log(dip)), abs=0.03)
     above = [(cloud.levels[groups == group, FAR] < 0).mean() for group in (0, 1)]
     np.testing.assert_allclose(side["share_above"], above, rtol=1e-5)
+
+
+def test_a_far_stray_leaves_a_profile_as_it_was(cloud_of):
+    first, second = np.random.default_rng(0).normal([[[0, 0, 0]], [[9, 0, 0]]], 1, (2, 300, 3))
+    plain = profile(*two_groups(cloud_of, first, second))
+    second[-1, 1] = 1e30
+    for before, after in zip(plain, profile(*two_groups(cloud_of, first, second)), strict=True):
+        for name in before.keys() & {"distance", "radius", "centres_width", "centres_kurtosis"}:
+            np.testing.assert_allclose(after[name], before[name], atol=0.05)
+        assert np.isfinite(list(after.values())).all()
 
 
 @pytest.mark.parametrize(("apart", "low", "high"), [(0, -1, 0.3), (6, 2, 9)])

@@ -7,9 +7,9 @@ import numpy as np
 from stratascan.core.arrays import Floats, Ints
 from stratascan.core.jit import kernel
 from stratascan.core.threads import map_blocks
+from stratascan.geometry.projection import project
 from stratascan.valleys.cloud import BLOCK, FAR, NEAR, Cloud
 from stratascan.valleys.merging.groups import sample_groups
-from stratascan.valleys.merging.profiles import project
 
 _SAMPLE = 2048  # Points that describe a cluster.
 # After a cluster's mean level at each scale: the deviation of its far level, and the mean far level
@@ -129,8 +129,8 @@ def _measure(
         plain, whitened = 1e-30, 1e-4
         for column in range(columns):
             offset[column] = view[point, column] - centres[cluster, column]
-            plain += np.float64(offset[column]) ** 2
-        project(whiteners[cluster], columns, offset, image)
+            plain += np.square(np.float64(offset[column]))
+        project(whiteners[cluster], 0, columns, offset, image)
         for row in range(columns):
-            whitened += np.float64(image[row]) ** 2
+            whitened += np.square(np.float64(image[row]))
         squares[0, place], squares[1, place] = min(whitened, 1e12), min(plain, 1e8)

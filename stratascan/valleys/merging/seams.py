@@ -10,12 +10,7 @@ import numpy as np
 from stratascan.core.arrays import Array, Floats, Ints
 from stratascan.valleys.cloud import FAR, MIDDLE, NEAR, SCALE_NAMES, Cloud, squash
 from stratascan.valleys.merging import groups as g
-from stratascan.valleys.merging.profiles import (
-    PAIR_FEATURES,
-    SIDE_FEATURES,
-    profile_pairs,
-    sample_sizes,
-)
+from stratascan.valleys.merging.profiles import profile_pairs, sample_sizes
 from stratascan.valleys.rules import Table
 
 # Counts of links are given as if a larger group were thinned to this many points, so that the
@@ -74,9 +69,8 @@ def seam_features(
     outward = totals[:, g.FORWARD] / flux
     sizes, wanted = sample_sizes(sums[:, g.COUNT].astype(np.int64), pairs), np.zeros(len(sums), int)
     np.maximum.at(wanted, pairs.ravel(), sizes.ravel())
-    both, sides = profile_pairs(cloud, sample(wanted), pairs, sizes, sums[:, g.MASS].copy(), level)
+    pair, sides = profile_pairs(cloud, sample(wanted), pairs, sizes, sums[:, g.MASS].copy(), level)
     expected = sums[pairs, g.FLUX].prod(axis=1) / sums[:, g.FLUX].sum()
-    pair = dict(zip(PAIR_FEATURES, both.T, strict=True))
     distance = pair.pop("distance")
     pair |= {
         "flux": np.log(flux) - surplus + finer,
@@ -103,7 +97,7 @@ def seam_features(
     ends = pairs.T
     mean, peak = (values[ends] for values in _means_and_peaks(sums))
     side = {name: values[ends] for name, values in group_features(cloud, sums, rim).items()}
-    side |= dict(zip(SIDE_FEATURES, sides.T, strict=True))
+    side |= sides
     side |= {
         "outward": np.where(ends == seams.first, outward, 1 - outward),
         "share_of_rim": np.log(flux / rim[ends, g.FLUX]),
