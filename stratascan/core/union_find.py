@@ -1,5 +1,7 @@
 """Disjoint sets on a flat ``parent`` array that starts as ``arange(n)``."""
 
+import numpy as np
+
 from stratascan.core.arrays import Ints
 from stratascan.core.jit import kernel
 
@@ -35,3 +37,21 @@ def join_pairs(parent: Ints, first: Ints, second: Ints) -> None:
     """Join the sets of each pair of items."""
     for pair in range(len(first)):
         union(parent, first[pair], second[pair])
+
+
+def components(partners: Ints) -> Ints:
+    """Join each item to its partner, and number the sets from 0, by their lowest items."""
+    parent = np.arange(len(partners), dtype=partners.dtype)
+    _join_and_number(parent, partners)
+    return parent
+
+
+@kernel(_nrt=False)
+def _join_and_number(parent: Ints, partners: Ints) -> None:
+    for item in range(len(parent)):
+        union(parent, item, partners[item])
+    count = 0
+    for item in range(len(parent)):  # A parent is never above its item, so it has its number.
+        is_root = parent[item] == item
+        parent[item] = count if is_root else parent[parent[item]]
+        count += is_root

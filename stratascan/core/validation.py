@@ -20,7 +20,7 @@ def as_points(X: Any, estimator: Any = None, *, reset: bool = True) -> Floats:
     kept = [np.float32, np.uint8, np.int8] if short else [np.float64, np.float32]
     is_ready = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in kept
     points = X if is_ready and estimator is None else _converted(X, names, kept, estimator, reset)
-    if not (np.isfinite(points.min()) and np.isfinite(points.max())):
+    if not _is_finite(points):
         faulty = ~np.isfinite(points)
         column = int(faulty.any(axis=0).argmax())
         rows = np.flatnonzero(faulty[:, column])
@@ -30,6 +30,14 @@ def as_points(X: Any, estimator: Any = None, *, reset: bool = True) -> Floats:
             f"({len(rows):,} of its values are not finite). Drop or fill those rows."
         )
     return points
+
+
+def _is_finite(points: Floats) -> bool:
+    """In one pass, if no value is so large that the sum overflows."""
+    if points.dtype.kind != "f":
+        return True
+    with np.errstate(over="ignore", invalid="ignore"):
+        return bool(np.isfinite(np.einsum("ij->", points)) or np.isfinite(points).all())
 
 
 def as_weights(sample_weight: Any, count: int) -> Floats | None:

@@ -121,11 +121,11 @@ def sort_copies(points: Floats, frame: Frame, threads: int) -> tuple[Ints, Bools
     """
     hashes = np.empty(len(points), np.int32)
     origin = frame.project(frame.medians[None])[0].astype(np.float64)
+    salts, random = np.zeros((2, len(origin)), np.uint32), np.random.RandomState(0)
+    salts[:, frame.varying] = random.randint(1 << 32, size=(2, len(frame.varying)), dtype=np.uint32)
 
     def work(start: int, stop: int) -> None:
-        states = np.zeros(stop - start, np.uint64)
-        _hash(points[start:stop], origin, frame.varying, states)
-        hashes[start:stop] = states >> np.uint64(33)
+        _hash(points[start:stop], origin, salts, hashes[start:stop])
 
     map_blocks(work, len(points), 16 * BLOCK // points.shape[1] + 1, threads)
     order, ranked = sort_by(hashes, threads)
@@ -135,15 +135,18 @@ def sort_copies(points: Floats, frame: Frame, threads: int) -> tuple[Ints, Bools
 
 
 @kernel(_nrt=False)
-def _hash(points: Floats, origin: Floats, columns: Ints, states: Ints) -> None:
-    for first in range(0, len(points), 16):  # Several rows at once, since each is a long chain.
-        for column in columns:
-            for row in range(np.uint64(first), np.uint64(min(first + 16, len(points)))):
-                state = states[row] ^ np.float64(points[row, column] - origin[column]).view(
-                    np.uint64
-                )
-                state = (state ^ state >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
-                states[row] = (state ^ state >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9)
+def _hash(points: Floats, origin: Floats, salts: Ints, hashes: Ints) -> None:
+    """Add up the products of each value's salted halves, which vectorises, and stir the sum."""
+    for row in range(len(points)):
+        state = np.uint64(0)
+        for column in range(len(origin)):
+            bits = np.float64(points[row, column] - origin[column]).view(np.uint64)
+            low = np.uint32(bits + salts[0, column])
+            high = np.uint32((bits >> np.uint64(32)) + salts[1, column])
+            state += np.uint64(low) * np.uint64(high)
+        state = (state ^ state >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
+        state = (state ^ state >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9)
+        hashes[row] = state >> np.uint64(33)
 
 
 @kernel(_nrt=False)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stratascan.core.arrays import Array, Ints
+from stratascan.core.arrays import Array, Floats, Ints
 from stratascan.core.jit import kernel
 from stratascan.core.threads import map_blocks
 
@@ -68,12 +68,22 @@ def members_of(labels: Ints, threads: int = 1) -> list[Ints]:
     return np.split(order, bounds[1:-1])[1:]
 
 
+def totals_by(labels: Ints, count: int, values: Array | None = None, threads: int = 1) -> Floats:
+    """The sum of the values, or the number of items, for each of ``count`` labels and, last, -1."""
+
+    def add(start: int, stop: int) -> Array:
+        weights = None if values is None else values[start:stop]
+        return np.bincount(np.add(labels[start:stop], 1, dtype=np.intp), weights, count + 1)
+
+    return np.roll(np.sum(map_blocks(add, len(labels), max(BLOCK, count), threads), axis=0), -1)
+
+
 def gather(values: Array, order: Ints, threads: int = 1) -> Array:
     """``values[order]``."""
     out = np.empty((len(order), *values.shape[1:]), values.dtype)
 
     def work(start: int, stop: int) -> None:
-        np.take(values, order[start:stop], axis=0, out=out[start:stop], mode="clip")
+        np.take(values, order[start:stop], axis=0, out=out[start:stop], mode="wrap")
 
     map_blocks(work, len(order), BLOCK, threads)
     return out

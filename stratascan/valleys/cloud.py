@@ -170,13 +170,14 @@ def _shuffled_order(
     points: Floats, levels: Floats, trust: Floats, dimension: float, threads: int
 ) -> Ints:
     """Sort by the last digits of two distances: they look random, but depend on no axis."""
-    centre = (trust @ points) / trust.sum()
+    step = max(BLOCK // 8, 4 * BLOCK // points.shape[1])
+    totals = map_blocks(lambda a, b: trust[a:b] @ points[a:b], len(points), step, threads)
+    centre = np.sum(totals, axis=0) / trust.sum()
 
     def distances(start: int, stop: int) -> Floats:
         offsets = points[start:stop] - centre
         return np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
 
-    step = max(BLOCK // 8, 4 * BLOCK // points.shape[1])
     radii = np.concatenate(map_blocks(distances, len(points), step, threads))
     scale = np.float32(30 / (np.median(radii) or 1))
 
@@ -223,7 +224,7 @@ def _mean_distances(distances: Floats, bands: Ints, means: Floats) -> None:
             means[point, scale] = total / (bands[scale, 1] - bands[scale, 0])
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, unroll=True)
 def _count_overlaps(
     start: int, stop: int, ends: Ints, lasts: Ints, marks: Array, overlaps: Array
 ) -> None:
@@ -238,10 +239,10 @@ def _count_overlaps(
         marks[point] = _MUTUAL
         for slot in range(linked):
             around, overlap = ends[np.uint32(ends[point, slot])], 0
-            for step in range(0, linked - 3, 4):  # Unrolled, or it would gather with slow vectors.
-                for place in range(4):
-                    overlap += marks[np.uint32(around[np.uint64(step + place)])]
-            for step in range(linked % 4):
+            for step in range(linked // 16):  # Unrolled, or it would gather with slow vectors.
+                for place in range(16):
+                    overlap += marks[np.uint32(around[np.uint64(16 * step + place)])]
+            for step in range(linked % 16):
                 overlap += marks[np.uint32(around[linked - 1 - step])]
             overlaps[point, slot] = overlap
         marks[point] = 0

@@ -7,7 +7,7 @@ import numpy as np
 from stratascan.core.arrays import BACKGROUND, Floats, Ints
 from stratascan.core.threads import map_blocks
 from stratascan.neighbors import NeighborIndex
-from stratascan.neighbors.ordering import members_of, spread_over
+from stratascan.neighbors.ordering import gather, members_of, spread_over, totals_by
 from stratascan.valleys.choosing.choice import owners_of
 from stratascan.valleys.cloud import BLOCK, Cloud
 from stratascan.valleys.membership.settling import Membership
@@ -38,11 +38,15 @@ def final_labels(
     least = max(settings.least_mass(cloud.unit_weight), 1e-30)
     restored = np.zeros(len(chosen) + 1, np.bool_)
     while True:
-        masses = np.bincount(labels + 1, cloud.weights, len(chosen) + 1)[1:]
+        masses = totals_by(labels, len(chosen), cloud.weights, cloud.threads)[:-1]
         if settings.n_clusters is None and settings.background:
             # The last few points of a node that all the others left are no cluster.
             kept = masses >= np.maximum(least, np.minimum(5, tree.masses[chosen] / 2))
-            return np.where(np.append(kept, False)[labels], labels, BACKGROUND)
+            return (
+                labels
+                if kept.all()
+                else np.where(np.append(kept, False)[labels], labels, BACKGROUND)
+            )
         short = (masses < least) & ~restored[:-1]
         if not short.any():
             return labels if settings.background else _label_all(cloud, labels)
@@ -55,11 +59,11 @@ def describe(
     cloud: Cloud, labels: Ints, chances: Floats, nodes: Ints, confidence: Floats, bounded: bool
 ) -> Clusters:
     """Number the clusters that have points by decreasing weight, and measure each."""
-    masses = np.bincount(labels + 1, cloud.weights, len(nodes) + 1)[1:]
+    masses = totals_by(labels, len(nodes), cloud.weights, cloud.threads)[:-1]
     order = np.argsort(-masses, kind="stable")[: np.count_nonzero(masses)]
     names = np.full(len(nodes) + 1, BACKGROUND, np.int32)
     names[order] = np.arange(len(order))
-    labels, density = names[labels], cloud.log_density()
+    labels, density = gather(names, labels, cloud.threads), cloud.log_density()
     strata = np.full(len(cloud), STRATA.index("background"), np.int8)
     groups, links = members_of(labels, cloud.threads), cloud.links
 
@@ -68,7 +72,7 @@ def describe(
         own, sample = density[members], members[spread_over(len(members), BLOCK // 4)]
         strata[members] = np.where(own < np.median(density[sample]), STRATA.index("border"), 0)
         ends = links.ends[sample, : links.overlaps.shape[1]]
-        rows, slots = np.nonzero(labels[ends] != cluster)
+        rows, slots = np.nonzero(labels.take(ends) != cluster)
         rim = np.minimum(density[sample[rows]], density[ends[rows, slots]])
         height = np.maximum(own - (_top(rim) if len(rim) else own.min()), 0)
         # The Poisson log likelihood ratio of the measured densities against that of the rim.

@@ -2,6 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -238,13 +239,14 @@ class ValleyModel:
 
     def _keep_valleys(self, fit: Fit) -> Self:
         self._fit, self._labeller, self._skeleton = fit, fit.labeller, fit.skeleton()
-        clusters, stand_ins = fit.clusters, fit.stand_ins
-        self.labels_: Ints = per_row(clusters.labels, stand_ins).astype(np.int64)
+        clusters, cloud = fit.clusters, fit.hierarchy.cloud
+        of_rows = partial(per_row, stand_ins=fit.stand_ins, threads=cloud.threads)
+        self.labels_: Ints = of_rows(clusters.labels).astype(np.int64)
         self.n_clusters_ = len(clusters.nodes)
         self.confidence_, self.evidence_ = clusters.confidence, clusters.evidence
-        self.probabilities_ = per_row(clusters.probabilities, stand_ins, 0)
-        self.log_density_ = per_row(fit.hierarchy.cloud.log_density(), stand_ins, -np.inf)
-        strata = per_row(clusters.strata, stand_ins, STRATA.index("background"))
+        self.probabilities_ = of_rows(clusters.probabilities, missing=0)
+        self.log_density_ = of_rows(cloud.log_density(), missing=-np.inf)
+        strata = of_rows(clusters.strata, missing=STRATA.index("background"))
         self.stratification_: Any = Stratification(strata)
         self.core_sample_indices_ = np.flatnonzero(strata == STRATA.index("core"))
         self.tree_, self.profile_ = self._skeleton.cluster_tree(), fit.profile

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stratascan.neighbors.ordering import WIDE, group_by, reorder
+from stratascan.neighbors.ordering import WIDE, group_by, reorder, totals_by
 
 
 @pytest.mark.parametrize(("size", "count"), [(0, 3), (1, 1), (1000, 5000), (200_000, 70)])
@@ -17,6 +17,14 @@ def test_grouping_is_a_stable_sort(size, count, threads):
 def test_a_key_out_of_range_is_refused(key):
     with pytest.raises(ValueError, match="from 0 to 2"):
         group_by(np.array([0, key]), 3)
+
+
+def test_totals_keep_the_background_last_on_any_number_of_threads():
+    rng = np.random.default_rng(0)
+    labels, values = rng.integers(-1, 3, 200_000), rng.random(200_000)
+    totals = totals_by(labels, 4, values)
+    np.testing.assert_allclose(totals, [values[labels == n].sum() for n in (0, 1, 2, 3, -1)])
+    np.testing.assert_array_equal(totals, totals_by(labels, 4, values, threads=3))
 
 
 @pytest.mark.parametrize("kept", [1, 30, 99, 100])

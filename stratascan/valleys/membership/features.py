@@ -6,6 +6,7 @@ import numpy as np
 
 from stratascan.core.arrays import Array, Floats, Ints
 from stratascan.core.jit import kernel
+from stratascan.neighbors.ordering import totals_by
 from stratascan.valleys.choosing.nodes import Forecast
 from stratascan.valleys.cloud import CLOSE, FAR, MIDDLE, NEAR, Cloud, Links, is_mutual, squash
 from stratascan.valleys.membership.gaussians import AROUND, SCATTER, Gaussians, fit_gaussians
@@ -30,25 +31,26 @@ class Start:
     def of(
         cls, cloud: Cloud, tree: MergeTree, forecast: Forecast, chosen: Ints, owners: Ints
     ) -> "Start":
-        count, density = len(chosen), _density(cloud, slice(None))
-        totals, sizes = (np.bincount(owners + 1, values, count + 1) for values in (density, None))
-        outside = (totals[0] + density.min()) / (sizes[0] + 1)
-        densities = np.append(totals[1:] / sizes[1:], outside).astype(np.float32)
+        count, density = len(chosen), _density(cloud, cloud.levels.T)
+        totals = totals_by(owners, count, density, cloud.threads)
+        sizes = np.append(tree.counts[chosen], len(cloud) - tree.counts[chosen].sum())
+        outside = (totals[-1] + density.min()) / (sizes[-1] + 1)
+        densities = np.append(totals[:-1] / sizes[:-1], outside).astype(np.float32)
         nodes = tree.nodes.take(chosen).named()
         features = {name: nodes[name] for name in ("size", "share", "leak", "far_rim", "peak")}
         features |= {name: np.log(v[chosen] + 0.02) for name, v in forecast._asdict().items()}
         of_clusters = {f"node_{name}": values for name, values in features.items()} | {
             "clusters": np.full(count, np.log(count)),
             "background_in_all": np.full(count, np.log(forecast.background[-1] + 0.02)),
-            "unchosen_share": np.full(count, np.log(sizes[0] / len(cloud) + 0.01)),
+            "unchosen_share": np.full(count, np.log(sizes[-1] / len(cloud) + 0.01)),
         }
         backgrounds = forecast.background.copy()
         _inherit(tree.children, tree.counts, backgrounds)
         return cls(owners, tree.patches, backgrounds.astype(np.float32), densities, of_clusters)
 
 
-def _density(cloud: Cloud, points: Ints | slice) -> Floats:
-    return cloud.levels[points, FAR] * np.float32(-cloud.dimension)
+def _density(cloud: Cloud, levels: Floats) -> Floats:
+    return levels[FAR] * np.float32(-cloud.dimension)
 
 
 class Pass:
@@ -68,14 +70,16 @@ class Pass:
         points, clusters, rivals, tallies = _candidates(
             cloud.links, cloud.levels, self._nearest, self._beliefs, asked
         )
-        owners, density = start.owners[points], _density(cloud, points)
-        features = _point_features(cloud, self._shapes, points, clusters, rivals, tallies) | {
+        levels = cloud.levels.take(points, axis=0).T.copy()
+        owners, density = start.owners.take(points), _density(cloud, levels)
+        features = _point_features(cloud, self._shapes, points, levels, clusters, rivals, tallies)
+        features |= {
             "pass": np.full(len(points), self._step),
             "in_node": owners == clusters,
             "in_no_node": owners < 0,
-            "patch_background": start.patch_backgrounds[start.patches[points]],
-            "belief": self._beliefs[points],
-            "under_node": squash(density - start.densities[clusters]),
+            "patch_background": start.patch_backgrounds.take(start.patches.take(points)),
+            "belief": self._beliefs.take(points),
+            "under_node": squash(density - start.densities.take(clusters)),
             "over_unchosen": squash(density - start.densities[-1]),
         }
         return Table.of(features).join(self._of_clusters.take(clusters)), points, clusters
@@ -91,17 +95,24 @@ def _cluster_features(cloud: Cloud, shapes: Gaussians) -> dict[str, Array]:
 
 
 def _point_features(
-    cloud: Cloud, shapes: Gaussians, points: Ints, clusters: Ints, rivals: Ints, tallies: Floats
+    cloud: Cloud,
+    shapes: Gaussians,
+    points: Ints,
+    levels: Floats,
+    clusters: Ints,
+    rivals: Ints,
+    tallies: Floats,
 ) -> dict[str, Array]:
     nats = np.float32(cloud.dimension)
-    levels, usual = cloud.levels[points].T, shapes.levels[clusters].T
+    described = [shapes.log_heights, shapes.radii, shapes.radius_scatters, shapes.plain_radii]
+    *usual, height, usual_radius, scatter, plain_radius = np.vstack(
+        [shapes.levels.T, *described]
+    ).take(clusters, axis=1)
     whitened, plain = shapes.squared_distances(cloud.view, points, clusters)
     rival_whitened, rival_plain = shapes.squared_distances(cloud.view, points, rivals)
     contested = rivals >= 0
-    odds = (
-        shapes.log_heights[clusters] - shapes.log_heights[rivals] + (rival_whitened - whitened) / 2
-    )
-    radius = np.log(whitened) / 2 - shapes.radii[clusters]
+    odds = height - shapes.log_heights.take(rivals) + (rival_whitened - whitened) / 2
+    radius = np.log(whitened) / 2 - usual_radius
     return {
         "votes": tallies[_VOTES],
         "close_votes": tallies[_CLOSE_VOTES],
@@ -113,8 +124,8 @@ def _point_features(
         "gaussian_odds": squash(odds) * contested,
         "nearer": squash(4 * np.log(rival_plain / plain)) * contested,
         "radius": squash(radius),
-        "radius_score": squash(radius / shapes.radius_scatters[clusters]),
-        "plain_radius": squash(np.log(plain) / 2 - shapes.plain_radii[clusters]),
+        "radius_score": squash(radius / scatter),
+        "plain_radius": squash(np.log(plain) / 2 - plain_radius),
         "near_level": squash(nats * (levels[NEAR] - usual[NEAR])),
         "middle_level": squash(nats * (levels[MIDDLE] - usual[MIDDLE])),
         "far_level": squash(nats * (levels[FAR] - usual[FAR])),
@@ -124,7 +135,7 @@ def _point_features(
         "growth": squash(nats * (levels[FAR] - levels[NEAR])),
         "over_neighbors": squash(nats * (tallies[_AROUND] - levels[MIDDLE])),
         "under_densest": squash(nats * (levels[MIDDLE] - tallies[_DENSEST])),
-        "weight": squash(np.log(cloud.weights[points])),
+        "weight": squash(np.log(cloud.weights.take(points))),
     }
 
 

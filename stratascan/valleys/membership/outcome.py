@@ -3,6 +3,7 @@
 import numpy as np
 
 from stratascan.core.arrays import Array, Floats, Ints
+from stratascan.neighbors.ordering import totals_by
 from stratascan.valleys.choosing.nodes import Forecast
 from stratascan.valleys.membership.settling import Membership
 from stratascan.valleys.merging.tree import MergeTree
@@ -20,7 +21,7 @@ def outcome_features(
     """What the confidence rule knows about each cluster once its points are settled."""
 
     def total(clusters: Ints, values: Array | None = None) -> Floats:
-        return np.bincount(clusters + 1, values, len(chosen) + 1)[1:] + 0.5
+        return totals_by(clusters, len(chosen), values)[:-1] + 0.5
 
     counts, chances = total(labels), total(labels, state.chances)
     features = tree.nodes.take(chosen).named()

@@ -5,7 +5,7 @@ import numpy as np
 from stratascan.core.arrays import Bools, Floats, Ints
 from stratascan.core.jit import kernel
 from stratascan.core.threads import map_blocks
-from stratascan.core.union_find import flatten, join_pairs
+from stratascan.core.union_find import components
 from stratascan.neighbors.ordering import gather, group_by
 from stratascan.neighbors.simd import from_bits
 from stratascan.valleys.cloud import BLOCK, CLOSE, MIDDLE, Cloud, Links, look_ahead
@@ -50,8 +50,11 @@ def _join_small(
     cloud: Cloud, levels: Floats, patches: Ints, count: int, alone: Bools, wanted: int
 ) -> Ints:
     """The new number of each patch."""
-    members, bounds = group_by(patches, count, cloud.threads)
     own = np.arange(count, dtype=np.int32)
+    are_points = count == len(patches)
+    members, bounds = (
+        (own, np.arange(count + 1)) if are_points else group_by(patches, count, cloud.threads)
+    )
     partners, means, peaks = own.copy(), np.full(count, np.inf, np.float32), np.zeros(count, bool)
     open_to = np.where(alone, -1, patches) if alone.any() else patches
     linked = cloud.links.overlaps.shape[1]
@@ -65,12 +68,10 @@ def _join_small(
     map_blocks(choose, count, max(1, 2 * BLOCK * count // len(cloud)), cloud.threads)
     if wanted >= _MANY:  # What surrounds a rare group would soon outnumber it, so nothing joins it.
         np.copyto(partners, own, where=peaks[partners] | (means[partners] < means - _STEP))
-    roots = own.copy()
-    join_pairs(roots, own, partners)
-    return gather(np.cumsum(flatten(roots) == own, dtype=np.int32) - 1, roots, cloud.threads)
+    return components(partners)
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, unroll=True)
 def _choose_partners(
     start: int,
     stop: int,
@@ -94,6 +95,17 @@ def _choose_partners(
     for patch in range(start, stop):
         size = bounds[patch + 1] - bounds[patch]
         if size >= wanted or patches[members[bounds[patch]]] < 0:
+            continue
+        if len(partners) == len(patches):  # Patches are still points, so nothing needs adding.
+            point, best, most = np.uint32(members[bounds[patch]]), patch, np.float32(0)
+            for slot in range(linked):
+                other, strength = (
+                    patches[np.uint32(ends[point, slot])],
+                    strengths[slot, overlaps[point, slot]],
+                )
+                strength *= np.float32(other >= 0)
+                best, most = other if strength > most else best, max(strength, most)
+            partners[patch], means[patch] = best, levels[point]
             continue
         leaving, close, inside, outside = 0, 0, 0.0, 0.0
         for place in range(bounds[patch], bounds[patch + 1]):
