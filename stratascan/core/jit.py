@@ -17,9 +17,12 @@ from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
+from numba.core.typed_passes import NopythonRewrites
+from numba.core.untyped_passes import InlineClosureLikes
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _SETTINGS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_FOR_ARRAY_EXPRESSIONS = InlineClosureLikes, NopythonRewrites
 
 
 @overload
@@ -52,14 +55,20 @@ class _QuickCompiler(Compiler):
         kind = _Part if state.flags.no_cpython_wrapper else _Whole
         state.library = kind(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
-        return super().define_pipelines()
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [step for step in pipeline.passes if step[0] not in _FOR_ARRAY_EXPRESSIONS]
+        pipeline.finalize()
+        return [pipeline]
 
 
 class _Whole(JITCodeLibrary):
     """Code that is optimised once, where numba would do so three times."""
 
     def _optimize_functions(self, module: Any) -> None:
-        pass
+        for function in module.functions:
+            if function.name.startswith("_ZN7cpython"):  # It only unpacks the arguments.
+                function.add_function_attribute("noinline")
+                function.add_function_attribute("optnone")
 
     def _optimize_final_module(self) -> None:
         tuning = llvm.create_pipeline_tuning_options(speed_level=3)

@@ -8,6 +8,7 @@ import zlib
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -31,7 +32,7 @@ _NO_DELIMITER = "\x1f"
 _QUOTED_CELL = re.compile(r'(?<![^,;\t|\r\n])"(?:[^"]++|"")*+(?:"(?![^,;\t|\r\n])|\Z)')
 _SAMPLE_BYTES = 2_000_000
 _DECIDING_LINES, _DECIDING_CHARACTERS = 30, 2000
-_BLOCK_BYTES, _AHEAD_BYTES = 1 << 24, 1 << 14
+_BLOCK_BYTES, _COLUMN_BYTES, _AHEAD_BYTES = 1 << 24, 1 << 16, 1 << 14
 
 
 class _Dialect(NamedTuple):
@@ -248,27 +249,35 @@ def _parse(
     body: pa.Buffer, delimiter: str, width: int, has_quotes: bool
 ) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
     """The rows that have ``width`` cells, and the others."""
+    with damaged_if(pa.ArrowInvalid):
+        # Small blocks stay in the processor's cache, but a row must fit in one.
+        with suppress(pa.ArrowInvalid):
+            size = min(width * _COLUMN_BYTES, _BLOCK_BYTES)
+            return _parse_blocks(body, delimiter, width, has_quotes, size)
+        return _parse_blocks(body, delimiter, width, has_quotes, _BLOCK_BYTES)
+
+
+def _parse_blocks(
+    body: pa.Buffer, delimiter: str, width: int, has_quotes: bool, size: int
+) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
     names, uneven = list(map(str, range(width))), []
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
         uneven.append(row)
         return "skip"
 
-    with damaged_if(pa.ArrowInvalid):
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(body),
-            # Only a single thread knows the number of each row.
-            pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES, use_threads=False),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter,
-                newlines_in_values=has_quotes,
-                ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
-            ),
-        )
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(body),
+        # Only a single thread knows the number of each row.
+        pyarrow.csv.ReadOptions(column_names=names, block_size=size, use_threads=False),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter,
+            newlines_in_values=has_quotes,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+    )
     return table, uneven
 
 

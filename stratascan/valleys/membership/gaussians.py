@@ -8,6 +8,7 @@ from stratascan.core.arrays import Floats, Ints
 from stratascan.core.jit import kernel
 from stratascan.core.threads import map_blocks
 from stratascan.geometry.projection import project
+from stratascan.neighbors.scan import variable
 from stratascan.valleys.cloud import BLOCK, FAR, NEAR, Cloud
 from stratascan.valleys.merging.groups import sample_groups
 
@@ -130,7 +131,7 @@ def _measure(
         for column in range(columns):
             offset[column] = view[point, column] - centres[cluster, column]
             plain += np.square(np.float64(offset[column]))
-        project(whiteners[cluster], 0, columns, offset, image)
+        project(whiteners[cluster], variable(0), columns, offset, image)
         for row in range(columns):
             whitened += np.square(np.float64(image[row]))
         squares[0, place], squares[1, place] = min(whitened, 1e12), min(plain, 1e8)
