@@ -56,6 +56,8 @@ class NeighborIndex:
         Each row's point.
     backend
         The search in use.
+    has_quick_queries
+        Whether ``query`` is approximate if it is given ``settled``.
     recall
         The share of true neighbours that an audit of the latest ``point_graph`` or ``graph``
         found among the denser points; 1 for an exact search.
@@ -92,9 +94,9 @@ class NeighborIndex:
         rows = by_point[fresh]
         points = reorder(points, rows, threads)
 
-        self.backend = (
-            _fastest(len(rows), len(self._frame.varying)) if backend == "auto" else backend
-        )
+        shape = len(rows), len(self._frame.varying)
+        self.backend = _fastest(*shape) if backend == "auto" else backend
+        self.has_quick_queries = self.backend == "cells" or (backend == "auto" and _is_slow(*shape))
         self.partition: Tree | Cells
         if self.backend == "cells":
             self.partition, order = build_cells(points, threads)
@@ -115,7 +117,8 @@ class NeighborIndex:
             self._library = LibrarySearch(self.points, self.rows, backend, config)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_query_store"}
+        rebuilt = "_query_store", "_by_cells"
+        return {name: value for name, value in vars(self).items() if name not in rebuilt}
 
     def project(self, X: Any) -> Floats:
         """Rows in the coordinates of ``points``."""
@@ -174,8 +177,8 @@ class NeighborIndex:
     def query(self, X: Any, k: int, *, settled: Settled | None = None) -> KNNGraph:
         """The ``k`` nearest points to each row of ``X``, which has the index's columns.
 
-        With ``settled``, the search of ``"cells"`` is quick, and ends at a row's own cell if
-        ``settled(its k nearest points there, the distance of the nearest)`` is true.
+        With ``settled``, an index that ``has_quick_queries`` searches few cells, and only a row's
+        own if ``settled(its k nearest points there, the distance of the nearest)`` is true.
 
         Returns
         -------
@@ -185,6 +188,8 @@ class NeighborIndex:
         X, threads = self._outside(X), thread_count(self.n_jobs)
         _check_k(k, 1, len(self.points), f"the index has {len(self.points):,} distinct rows")
         require_memory(8 * len(X) * k, f"{k} neighbours of {len(X):,} rows")
+        if settled is not None and self.has_quick_queries and self.backend != "cells":
+            return self._query_by_cells(X, k, settled)
         graph = KNNGraph.empty(len(X), k)
         # A step reads nearly all of the index, which should serve several rows at each place.
         step = max(_QUERY_VALUES // (X.shape[1] + 2 * k), len(self.points) // 4) + 1
@@ -201,6 +206,18 @@ class NeighborIndex:
             graph.indices[start : start + step] = gather(found.indices, places, threads)
             graph.distances[start : start + step] = gather(found.distances, places, threads)
         return graph
+
+    def _query_by_cells(self, X: Floats, k: int, settled: Settled) -> KNNGraph:
+        cells = self._by_cells
+        cells.n_jobs, points = self.n_jobs, np.append(cells.rows, -1)
+        found = cells.query(
+            self.project(X), k, settled=lambda near, gap: settled(points[near], gap * cells.scale)
+        )
+        return KNNGraph(points[found.indices], found.distances * cells.scale)
+
+    @cached_property
+    def _by_cells(self) -> "NeighborIndex":
+        return NeighborIndex(self.points, backend="cells", n_jobs=self.n_jobs)
 
     @cached_property
     def _query_store(self) -> Store:
@@ -269,6 +286,11 @@ def build_knn_graph(
 def _fastest(count: int, columns: int) -> str:
     """The exact search, unless the approximate one is much faster."""
     return "exact" if columns <= 5 or count**2 * columns <= 1e10 else "cells"
+
+
+def _is_slow(count: int, columns: int) -> bool:
+    """Whether exact queries would take a good part of the time of a whole clustering."""
+    return columns > 8 and count**2 * columns > 1.6e9
 
 
 def _checked_config(backend: str, config: Any) -> HNSWConfig:

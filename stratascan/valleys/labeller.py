@@ -55,7 +55,7 @@ class Labeller:
     def _vote(self, X: Floats) -> Ints:
         """The nearest neighbour of the label with most votes. A point at the very place wins."""
         count = min(_VOTERS, len(self.labels))
-        if self.quick and self.index.backend == "cells":
+        if self.quick and self.index.has_quick_queries:
             near = self.index.query(X, min(_WITNESSES, len(self.labels)), settled=self._settled)
         else:
             near = self.index.query(X, count)

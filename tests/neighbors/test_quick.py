@@ -75,13 +75,21 @@ def test_the_vote_of_three_matches_brute_force():
     )
 
 
-@pytest.mark.parametrize("columns", [6, 70])
-def test_stopping_early_changes_few_labels_and_none_of_a_fitted_row(columns):
-    X, new = np.split(normal(8000, 6) @ np.eye(6, columns), [6000])
-    labeller = halves(X, "cells", reach=1.5)
+@pytest.mark.parametrize(("columns", "backend"), [(6, "cells"), (70, "cells"), (60, "auto")])
+def test_stopping_early_changes_few_labels_and_none_of_a_fitted_row(columns, backend):
+    X, new = np.split(normal(8000, 6) @ np.linalg.qr(normal(columns, 6))[0].T, [6000])
+    labeller = halves(X, backend, reach=1.5)
+    assert labeller.index.has_quick_queries
     assert np.mean(predict(labeller, new) == predict(replace(labeller, quick=False), new)) > 0.99
     np.testing.assert_array_equal(predict(labeller, X[1:]), X[1:, 0] > 0)
     assert predict(labeller, new[:5] + 99).tolist() == [-1] * 5
+
+
+def test_an_exact_search_that_was_asked_for_stays_exact():
+    X, new = np.split(normal(6100, 60), [6000])
+    index = NeighborIndex(X, backend="exact")
+    found = index.query(new, 1, settled=lambda _, gaps: gaps >= 0)
+    np.testing.assert_array_equal(index.rows[found.indices[:, 0]], cdist(new, X).argmin(axis=1))
 
 
 def test_only_a_model_of_format_1_searches_in_full():
