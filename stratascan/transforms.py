@@ -32,7 +32,13 @@ def arcsinh(X: ArrayLike, cofactor: ArrayLike) -> Floats:
     cofactors = np.asarray(cofactor, dtype=np.float64)
     if not np.all(np.isfinite(cofactors) & (cofactors > 0)):
         raise InputError(f"The cofactor must be a positive number, not {cofactors}.")
-    return np.arcsinh(np.asarray(X) / cofactors)
+    values = np.asarray(np.asarray(X) / cofactors)
+    sizes = np.abs(values)
+    # The definition takes half of numpy's time, but is precise only for moderate values.
+    extreme = (sizes < 1e-3) | (sizes > 1e100)
+    with np.errstate(over="ignore"):
+        result = np.asarray(np.copysign(np.log(sizes + np.sqrt(sizes * sizes + 1)), values))
+    return np.arcsinh(values, out=result, where=extreme)
 
 
 def log(X: ArrayLike) -> Floats:

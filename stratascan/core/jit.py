@@ -56,7 +56,9 @@ class _QuickCompiler(Compiler):
         state.library = kind(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
         (pipeline,) = super().define_pipelines()
-        pipeline.passes = [step for step in pipeline.passes if step[0] not in _FOR_ARRAY_EXPRESSIONS]
+        pipeline.passes = [
+            step for step in pipeline.passes if step[0] not in _FOR_ARRAY_EXPRESSIONS
+        ]
         pipeline.finalize()
         return [pipeline]
 

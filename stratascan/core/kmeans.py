@@ -14,17 +14,20 @@ _LEAST_ROWS, _VALUES = 256, 1 << 15  # In one task, whose arrays should stay in 
 def nearest_centres(points: Floats, centres: Floats, threads: int = 1) -> Ints:
     """The index of each point's nearest centre."""
     origin = centres.mean(axis=0, dtype=np.float64)  # Far from it, the products would cancel.
-    moved = centres - origin
-    coefficients = np.vstack([-2 * moved.T, (moved**2).sum(axis=1)])
+    with serial_libraries():
+        return _nearest(lambda rows: points[rows] - origin, len(points), centres - origin, threads)
+
+
+def _nearest(rows_of: Callable[[slice], Floats], count: int, centres: Floats, threads: int) -> Ints:
+    factors, squares = -2 * centres.T, (centres**2).sum(axis=1)
 
     def assign(start: int, stop: int) -> Ints:
-        block = np.ones((stop - start, len(coefficients)))
-        np.subtract(points[start:stop], origin, out=block[:, :-1])
-        return (block @ coefficients).argmin(axis=1)
+        gaps = rows_of(slice(start, stop)) @ factors
+        gaps += squares
+        return gaps.argmin(axis=1)
 
-    rows = max(_LEAST_ROWS, _VALUES // sum(coefficients.shape))
-    with serial_libraries():
-        return np.concatenate(map_blocks(assign, len(points), rows, threads))
+    rows = max(_LEAST_ROWS, _VALUES // sum(centres.shape))
+    return np.concatenate(map_blocks(assign, count, rows, threads))
 
 
 def k_means(
@@ -40,10 +43,16 @@ def k_means(
 
     Centres coincide if there are fewer distinct points, so a label may go unused.
     """
-    centred = points - points.mean(axis=0, dtype=np.float64)
+    centred = points - (origin := points.mean(axis=0, dtype=np.float64))
+
+    def assign(_: Floats, centres: Floats, threads: int) -> Ints:
+        return _nearest(centred.__getitem__, len(points), centres - origin, threads)
+
     with serial_libraries():
         seeds = _seeds(centred, count, np.ones(len(points)) if weights is None else weights, seed)
-        return refine_centres(points, points[seeds], weights, rounds=rounds, threads=threads)
+        return refine_centres(
+            points, points[seeds], weights, rounds=rounds, threads=threads, assign=assign
+        )
 
 
 def _seeds(points: Floats, count: int, weights: Floats, seed: int) -> list[int]:

@@ -327,3 +327,9 @@ def test_valleys_are_scipys_peaks_upside_down(levels):
     for heights in np.random.default_rng(0).integers(levels, size=(20, 60)).astype(float):
         places, found = find_peaks(-heights, prominence=0)
         np.testing.assert_array_equal(find_valleys(heights), [places, found["prominences"]])
+
+
+def test_arcsinh_is_precise_at_every_size():
+    sizes = np.append(np.logspace(-300, 300, 6001), [0, np.inf, np.nan])
+    values = np.array([sizes, -sizes])
+    np.testing.assert_allclose(transforms.arcsinh(values, 5), np.arcsinh(values / 5), rtol=1e-12)

@@ -206,3 +206,25 @@ def test_the_other_file_tells_an_empty_row_from_a_missing_label(saved):
     assert read_label_pair(truth, saved("c\n5\n6\n"))[0].codes.tolist() == [1, 2]
     with pytest.raises(InputError, match=r"3 labels, but .* has 1"):
         read_label_pair(truth, saved("c\n5\n"))
+
+
+LATE_ROWS = [
+    *("1,2.5,3.5,7.25", "1,,3.5,", ",,,", "", "1,2.5", "a,b,c,sample_id", "# note", "Total,1,2,3"),
+    *("1,NA,3.5,1", "1,word,3.5,1", "1,nan,-inf,007", '1,"2.5"," 3,5",1', "1, 2.5 ,+3,1", "1,word"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("late", LATE_ROWS)
+def test_decimals_that_are_parsed_at_once_read_as_they_do_from_text(saved, monkeypatch, late):
+    rows = "".join(f"{n},{n / 7:.5f},{n % 5}.25,{n}.5\n" for n in range(1500))
+    path = saved(f"a,b,c,sample_id\n{rows}{late}\n{rows}{late}\n")
+    direct = read_table(path)
+    monkeypatch.setattr("stratascan.io.sheets.delimited.decimal_columns", lambda *_: [])
+    from_text = read_table(path)
+    assert direct.schema.equals(from_text.schema, check_metadata=True)
+    pd.testing.assert_frame_equal(direct.to_pandas(), from_text.to_pandas())
+
+
+def test_a_late_row_may_be_megabytes_long(saved):
+    table = read_table(saved("x,text\n" + "1.5,a\n" * 400_000 + f"2.5,{'b' * 3_000_000}\n"))
+    assert len(table["text"][-1].as_py()) == 3_000_000

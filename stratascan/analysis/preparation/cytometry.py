@@ -104,13 +104,13 @@ def is_transformed(table: pa.Table) -> bool:
     indices = markers(table)
     if not indices or any(_log_floor(table, index) for index in indices):
         return False
-    values = [as_floats(table.column(index)) for index in indices]
-    if np.mean([_looks_transformed(column) for column in values]) >= 0.75:
+    columns = table.select(indices).columns  # Converted one at a time, to spare memory.
+    if np.mean([_looks_transformed(as_floats(column)) for column in columns]) >= 0.75:
         return True
     on_channel_scale = (
         np.nanmin(column) >= 0
         and np.nanmax(column) <= _range(table, index) <= _LARGEST_DISPLAY_RANGE
-        for index, column in zip(indices, values, strict=True)
+        for index, column in zip(indices, map(as_floats, columns), strict=True)
     )
     return not _is_mass(table) and all(on_channel_scale)
 

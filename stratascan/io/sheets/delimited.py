@@ -22,9 +22,15 @@ import pyarrow.csv
 from stratascan.core.errors import InputError
 from stratascan.core.text import decode
 from stratascan.io.checks import check_size, damaged_if
-from stratascan.io.sheets.layout import SAMPLE_ROWS, Layout, find_layout, sheet_table
+from stratascan.io.sheets.layout import (
+    SAMPLE_ROWS,
+    Layout,
+    decimal_columns,
+    find_layout,
+    sheet_table,
+)
 from stratascan.io.sheets.numerals import is_number
-from stratascan.io.table import LABEL_NAMES, Request, fold
+from stratascan.io.table import LABEL_NAMES, Request, fold, is_text
 
 _DELIMITERS = [",", ";", "\t", "|"]
 _NO_DELIMITER = "\x1f"
@@ -34,12 +40,15 @@ _SAMPLE_BYTES = 2_000_000
 _DECIDING_LINES, _DECIDING_CHARACTERS = 30, 2000
 _BLOCK_BYTES, _COLUMN_BYTES, _AHEAD_BYTES = 1 << 24, 1 << 16, 1 << 14
 
+_Parsed = tuple[pa.Table, list[pyarrow.csv.InvalidRow]]  # The rows of the usual width, and others.
+
 
 class _Dialect(NamedTuple):
     is_spaced: bool
     delimiter: str
     layout: Layout
     width: int
+    decimals: list[int]  # Columns that can probably be parsed straight to floats.
 
 
 def read_delimited(path: Path, request: Request) -> pa.Table:
@@ -86,7 +95,9 @@ def _blocks_of_lines(file: TextIO) -> Iterator[list[str]]:
 
 
 def _table(text: bytes, start: int, skipped: int, dialect: _Dialect, request: Request) -> pa.Table:
-    columns = _split_rows(text, start, dialect.delimiter, dialect.width, skipped)
+    columns = _split_rows(
+        text, start, dialect._replace(decimals=[]) if request.as_text else dialect, skipped
+    )
     mark = "," if dialect.delimiter == ";" else None
     return sheet_table(dialect.layout, columns, mark, request.as_text)
 
@@ -113,7 +124,12 @@ def _find_table(text: bytes) -> tuple[bytes, int, _Dialect]:
     if width == len(layout.names) + 1 and layout.names and sample[layout.start][-1:] != [""]:
         layout = replace(layout, names=["", *layout.names])  # R's row names
     start = len(head[: starts[layout.start]].encode())
-    return text, start, _Dialect(is_spaced, delimiter, layout, max(width, len(layout.names)))
+    width = max(width, len(layout.names))
+    return (
+        text,
+        start,
+        _Dialect(is_spaced, delimiter, layout, width, decimal_columns(layout, sample)),
+    )
 
 
 def _read_utf8(path: Path) -> bytes:
@@ -215,52 +231,49 @@ def _first_rows(text: str, delimiter: str) -> tuple[list[list[str]], list[int]]:
     return rows, starts
 
 
-def _split_rows(
-    text: bytes, start: int, delimiter: str, width: int, skipped: int
-) -> list[pa.ChunkedArray]:
-    """Columns of text, from byte ``start``, which ``skipped`` lines precede. Short rows end in
-    missing values."""
-    check_size(text.count(b"\n", start), width)
+def _split_rows(text: bytes, start: int, dialect: _Dialect, skipped: int) -> list[pa.ChunkedArray]:
+    """Columns of text or of floats, from byte ``start``, which ``skipped`` lines precede. Short
+    rows end in missing values."""
+    delimiter = dialect.delimiter
+    check_size(text.count(b"\n", start), dialect.width)
     has_quotes = text.find(b'"', start) >= 0
     # Arrow takes a quote after a space as part of the text.
     if has_quotes and text.find(f'{delimiter} "'.encode(), start) >= 0:
         spaced = rf'(?:(?<=[{delimiter}]) +)?("[^"]*")'.encode()
         text, start = re.sub(spaced, rb"\1", text[start:]), 0
-    table, uneven = _parse(pa.py_buffer(text)[start:], delimiter, width, has_quotes)
+    table, uneven = _parse(pa.py_buffer(text)[start:], dialect, has_quotes)
     if uneven:
         places = np.array([row.number - 1 for row in uneven])
         if places[-1] == len(table) + len(uneven) - 1 and not text.endswith((b"\n", b"\r")):
             _check_last_row(uneven[-1], delimiter)
         evened = "".join(_evened(row, delimiter, skipped) + "\n" for row in uneven)
-        mended, _ = _parse(pa.py_buffer(evened.encode()), delimiter, width, has_quotes)
+        mended, _ = _parse(pa.py_buffer(evened.encode()), dialect, has_quotes)
+        if mended.schema != table.schema:
+            return _split_rows(text, start, dialect._replace(decimals=[]), skipped)
         if len(mended) != len(uneven):
             raise _unclosed_quote(skipped + uneven[-1].number)
         order = np.r_[np.delete(np.arange(len(table) + len(uneven)), places), places].argsort()
         table = pa.concat_tables([table, mended]).take(order)
     # Either an inch mark, or a quote that has swallowed the next lines.
     if has_quotes and text.count(b'"', start) % 2:
-        for column in table.columns:
+        for column in filter(is_text, table.columns):
             if (row := pc.index(pc.match_substring_regex(column, "[\r\n]"), True).as_py()) >= 0:
                 raise _unclosed_quote(skipped + row + 1)
     return table.columns
 
 
-def _parse(
-    body: pa.Buffer, delimiter: str, width: int, has_quotes: bool
-) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
-    """The rows that have ``width`` cells, and the others."""
+def _parse(body: pa.Buffer, dialect: _Dialect, has_quotes: bool) -> _Parsed:
     with damaged_if(pa.ArrowInvalid):
-        # Small blocks stay in the processor's cache, but a row must fit in one.
+        # Small blocks stay in the cache. This fails on a longer row, or a word among decimals.
         with suppress(pa.ArrowInvalid):
-            size = min(width * _COLUMN_BYTES, _BLOCK_BYTES)
-            return _parse_blocks(body, delimiter, width, has_quotes, size)
-        return _parse_blocks(body, delimiter, width, has_quotes, _BLOCK_BYTES)
+            size = min(dialect.width * _COLUMN_BYTES, _BLOCK_BYTES)
+            return _parse_blocks(body, dialect, has_quotes, size)
+        return _parse_blocks(body, dialect._replace(decimals=[]), has_quotes, _BLOCK_BYTES)
 
 
-def _parse_blocks(
-    body: pa.Buffer, delimiter: str, width: int, has_quotes: bool, size: int
-) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
-    names, uneven = list(map(str, range(width))), []
+def _parse_blocks(body: pa.Buffer, dialect: _Dialect, has_quotes: bool, size: int) -> _Parsed:
+    names, uneven = list(map(str, range(dialect.width))), []
+    kinds = dict.fromkeys(names, pa.string()) | {str(i): pa.float64() for i in dialect.decimals}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
         uneven.append(row)
@@ -271,12 +284,12 @@ def _parse_blocks(
         # Only a single thread knows the number of each row.
         pyarrow.csv.ReadOptions(column_names=names, block_size=size, use_threads=False),
         pyarrow.csv.ParseOptions(
-            delimiter=delimiter,
+            delimiter=dialect.delimiter,
             newlines_in_values=has_quotes,
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        pyarrow.csv.ConvertOptions(column_types=kinds, null_values=[""], check_utf8=False),
     )
     return table, uneven
 

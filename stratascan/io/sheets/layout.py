@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from stratascan.core.arrays import Bools
 from stratascan.core.errors import InputError
 from stratascan.io.checks import check_size
-from stratascan.io.sheets.numerals import is_number, is_word, typed_columns, unit_of
+from stratascan.io.sheets.numerals import are_decimals, is_number, is_word, typed_columns, unit_of
 from stratascan.io.table import (
     LABEL_NAMES,
     annotate,
@@ -61,6 +61,18 @@ def find_layout(sample: Rows) -> Layout:
     return Layout(header, start, names)
 
 
+def decimal_columns(layout: Layout, sample: Rows) -> list[int]:
+    """The columns of a long sheet that ``sheet_table`` takes as floats as well as it does as text.
+
+    The first is never one, since it tells remarks from data.
+    """
+    if len(sample) < SAMPLE_ROWS:
+        return []
+    columns = zip_longest(*sample[layout.start :][:_DECIDING_ROWS], fillvalue="")
+    codes = {place for place, name in enumerate(layout.names) if _is_code(name)}
+    return [i for i, cells in enumerate(columns) if i and i not in codes and are_decimals(cells)]
+
+
 def sheet_table(
     layout: Layout, columns: list[pa.ChunkedArray], mark: str | None, as_text: bool
 ) -> pa.Table:
@@ -93,14 +105,18 @@ def sheet_table(
     units = {
         name: unit
         for name, cells, numbers in zip(table.column_names, columns, typed, strict=True)
-        if is_numeric(numbers) and (unit := unit_of(cells))
+        if is_numeric(numbers) and not is_numeric(cells) and (unit := unit_of(cells))
     }
     return annotate(table, units=units)
 
 
+def _is_code(name: str) -> bool:
+    return is_identifier_name(name) or is_code_name(name)
+
+
 def _keeping_digits(name: str, cells: pa.ChunkedArray, typed: pa.ChunkedArray) -> pa.ChunkedArray:
     """An identifier or code stays text where a number would lose its first or last digits."""
-    if not (is_numeric(typed) and (is_identifier_name(name) or is_code_name(name))):
+    if not (is_numeric(typed) and _is_code(name)):
         return typed
     lossy = r"^0\d" if pa.types.is_integer(typed.type) else r"^0\d|^\d{16}"
     if not pc.any(pc.match_substring_regex(cells, lossy)).as_py():
@@ -110,6 +126,8 @@ def _keeping_digits(name: str, cells: pa.ChunkedArray, typed: pa.ChunkedArray) -
 
 def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Looking for a space among all the bytes is far quicker than a copy of every cell."""
+    if is_numeric(cells):
+        return cells
     texts = (np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in cells.chunks)
     spaced = any(text.min(initial=255) <= ord(" ") for text in texts)
     return pc.ascii_trim_whitespace(cells) if spaced else cells
@@ -120,7 +138,7 @@ def _filled(row: Sequence[str]) -> int:
 
 
 def _is_filled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.not_equal(cells, "")
+    return pc.is_valid(cells) if is_numeric(cells) else pc.not_equal(cells, "")
 
 
 def _above_numbers(rows: dict[int, list[str]], numeric: list[int]) -> tuple[int | None, int]:
@@ -251,7 +269,7 @@ def _data_rows(names: list[str], columns: list[pa.ChunkedArray]) -> tuple[Bools,
     repeated = ~empty
     for name, cells in zip(names, columns, strict=True):
         if repeated.any():
-            repeated &= np.asarray(pc.equal(cells, name))
+            repeated &= not is_numeric(cells) and np.asarray(pc.equal(cells, name))
     opening = "^(#|```)" if len(columns) > 1 else "^```"  # A lone "#3" or "#N/A" may be a label.
     remarks = np.asarray(pc.match_substring_regex(columns[0], opening)) & (filled == 1)
     for row in np.flatnonzero(~empty & ~remarks)[:0:-1][:10] if len(columns) > 1 else ():

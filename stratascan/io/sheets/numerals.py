@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from stratascan.core.errors import InputError
 from stratascan.core.text import quoted
+from stratascan.io.table import is_numeric
 
 MISSING = (
     "", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "<na>", "nd", "n.d.", "missing",
@@ -29,6 +30,7 @@ def _number_pattern(decimal: str, thousands: str) -> str:
 _PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 NUMBER = "|".join(_PATTERNS.values())
 _NUMBER = re.compile(NUMBER)
+_PLAIN = re.compile(r"(-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?)?")
 
 
 def is_number(cell: str) -> bool:
@@ -38,6 +40,12 @@ def is_number(cell: str) -> bool:
 def is_word(cell: str) -> bool:
     """Whether a cell holds something other than a number or a mark for a missing one."""
     return cell.lower() not in MISSING and not is_number(cell)
+
+
+def are_decimals(cells: Sequence[str]) -> bool:
+    """Whether cells hold nothing but plain numbers, in which a point can only mark decimals."""
+    plain = all(map(_PLAIN.fullmatch, cells))
+    return plain and not all(re.match(_PATTERNS[","], cell) for cell in cells if cell)
 
 
 def unit_of(cells: pa.ChunkedArray) -> str:
@@ -64,7 +72,10 @@ def typed_columns(
     follows the other columns, and failing that is refused unless ``usual_mark`` and its own cells
     leave little doubt.
     """
-    marks = [_fitting_marks(_tidy(column[:_PROBE_ROWS])) for column in columns]
+    marks = [
+        ["."] if is_numeric(column) else _fitting_marks(_tidy(column[:_PROBE_ROWS]))
+        for column in columns
+    ]
     typed = list(map(_quick_numbers, columns, marks))
     cells = {i: _tidy(column) for i, column in enumerate(columns) if typed[i] is None}
     for index, column in cells.items():
@@ -88,6 +99,8 @@ def typed_columns(
 
 def _quick_numbers(column: pa.ChunkedArray, marks: list[str]) -> pa.ChunkedArray | None:
     """The fast path: no separators or units, and only the commonest marks for missing."""
+    if is_numeric(column):
+        return column
     if marks == [","]:
         if pc.any(pc.match_substring(column, ".")).as_py():
             return None
