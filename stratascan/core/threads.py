@@ -4,9 +4,10 @@ numba's own threading layers are avoided: none that ships everywhere is both for
 """
 
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from numbers import Integral
 from threading import Lock
@@ -33,13 +34,39 @@ def thread_count(n_jobs: int | None) -> int:
 def map_blocks(
     work: Callable[[int, int], Result], total: int, block: int, threads: int
 ) -> list[Result]:
-    """Call ``work(start, stop)`` on consecutive blocks of ``range(total)``; results keep order."""
-    starts = range(0, total, block)
-    stops = [min(start + block, total) for start in starts]
-    if threads == 1 or len(starts) <= 1:
-        return list(map(work, starts, stops))
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, starts, stops))
+    """Call ``work(start, stop)`` on consecutive blocks of ``range(total)``; results keep order.
+
+    If any fail, the error is that of the first.
+    """
+    blocks = [(start, min(start + block, total)) for start in range(0, total, block)]
+    if (helpers := min(threads, len(blocks)) - 1) < 1:
+        return [work(*bounds) for bounds in blocks]
+    waiting = deque(enumerate(blocks))
+    results: list[Any] = [None] * len(blocks)
+    errors: dict[int, Exception] = {}
+
+    def take_turns() -> None:
+        with suppress(IndexError):  # None is left.
+            while True:
+                place, bounds = waiting.popleft()
+                try:
+                    results[place] = work(*bounds)
+                except Exception as error:
+                    errors[place] = error
+                    waiting.clear()
+
+    # The caller works too, so a thread that is slow to start holds nothing up.
+    with ThreadPoolExecutor(helpers) as pool:
+        try:
+            helping = [pool.submit(take_turns) for _ in range(helpers)]
+            take_turns()
+        finally:
+            waiting.clear()  # After an interrupt, no other block starts.
+    for helper in helping:
+        helper.result()
+    if errors:
+        raise errors[min(errors)]
+    return results
 
 
 @contextmanager

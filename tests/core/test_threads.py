@@ -6,7 +6,28 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from stratascan import StrataSCAN
-from stratascan.core.threads import serial_libraries
+from stratascan.core.threads import map_blocks, serial_libraries
+
+
+@pytest.mark.parametrize("threads", [1, 2, 9])
+def test_blocks_cover_the_range_in_order(threads):
+    assert map_blocks(lambda *both: both, 10, 4, threads) == [(0, 4), (4, 8), (8, 10)]
+    assert map_blocks(lambda *both: both, 0, 4, threads) == []
+
+
+def test_the_error_is_that_of_the_first_block_and_no_more_start():
+    second_failed, started = Event(), []
+
+    def fail(start, _):
+        started.append(start)
+        if start == 0:
+            assert second_failed.wait(60)
+        second_failed.set()
+        raise IndexError(start)
+
+    with pytest.raises(IndexError, match="0"):
+        map_blocks(fail, 100, 1, 2)
+    assert sorted(started) == [0, 1]
 
 
 def blas_threads():
