@@ -1,7 +1,6 @@
 """From a user's rows to the unique points that are searched."""
 
 from dataclasses import dataclass
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -29,10 +28,8 @@ class Frame:
     def fit(cls, X: Floats, threads: int) -> "Frame":
         """A frame that depends on neither the order of the rows nor their copies."""
         X = X if X.shape[1] < WIDE else _sample(X, threads)
-        slabs = map_blocks(
-            lambda a, b: _describe_all(X[:, a:b]), X.shape[1], -(-X.shape[1] // 8), threads
-        )
-        columns = list(chain.from_iterable(slabs))
+        slabs = (X[:, first : first + WIDE // 2] for first in range(0, X.shape[1], WIDE // 2))
+        columns = [column for slab in slabs for column in _describe_all(slab, threads)]
         centre, medians, spreads, extents, blurred = np.array(columns).T.copy()
         spread = spreads.max() or extents.max() or 1.0
         typical = min(max(spread, extents.max() / _EDGE * 2), float(spread) * 2.0**30)
@@ -89,12 +86,19 @@ class _Column(NamedTuple):
     blurred: bool  # Whether float32 would merge values that really differ.
 
 
-def _describe_all(slab: Floats) -> list[_Column]:
+def _describe_all(slab: Floats, threads: int) -> list[_Column]:
     columns = np.empty(slab.shape[::-1], np.result_type(slab, np.float32))
-    for start in range(0, len(slab), 2048):  # A block is transposed within the cache.
-        columns[:, start : start + 2048] = slab[start : start + 2048].T
-    columns.sort()
-    return [_describe(values) for values in columns]
+
+    def transpose(start: int, stop: int) -> None:
+        for first in range(start, stop, 2048):  # Within the cache.
+            columns[:, first : first + 2048] = slab[first : first + 2048].T
+
+    map_blocks(transpose, len(slab), BLOCK, threads)
+    step = 4 * BLOCK // len(slab) + 1
+    map_blocks(lambda a, b: columns[a:b].sort(), len(columns), step, threads)
+    return map_blocks(
+        lambda a, _: _describe(columns[a]), len(columns), 1, threads if len(slab) > BLOCK else 1
+    )
 
 
 def _describe(values: Floats) -> _Column:

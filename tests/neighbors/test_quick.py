@@ -45,6 +45,15 @@ def test_a_large_quick_graph_scans_fewer_cells_and_ignores_threads_and_row_order
     assert first.recall > 0.7
 
 
+@pytest.mark.parametrize(("rank", "is_easy"), [(3, True), (64, False)])
+def test_a_large_wide_search_saves_effort_only_where_it_finds_nearly_all(rank, is_easy):
+    index = NeighborIndex(normal(60_000, rank) @ normal(rank, 64, seed=1), n_jobs=1)
+    found = index.point_graph(8, quick=True).distances[::600]
+    assert (index.partition.efforts[8, True].gain == 2) == is_easy
+    truth = np.sort(cdist(index.points[::600], index.points))[:, 8:9]
+    assert (np.mean(found <= truth * 1.00001) > 0.95) == is_easy
+
+
 @pytest.mark.parametrize(
     ("shape", "probes"), [((500_000, 16), 3), ((1_000_000, 16), 2), ((1_000_000, 384), 3)]
 )

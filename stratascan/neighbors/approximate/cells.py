@@ -35,6 +35,7 @@ _VICINITY = 20  # Centres that a query ranks for each cell that it may scan.
 _RAMP = (1.0, 4.0)  # Effort rises between these heights above the sparse points, in nats.
 _GAINS = (4, 8, 16)  # Effort at the top of the ramp over that at its foot, tried in turn.
 _ENOUGH, _QUICK_ENOUGH = 0.9, 0.7  # The audited recall that ends those trials.
+_THRIFTY = 2, 0.95  # The gain and recall of a first trial, where cells are dear to scan.
 _AUDITED = 192
 
 
@@ -92,13 +93,15 @@ class Cells:
         # Audit the upper half of the ramp or, if few are on it, the densest points.
         denser = np.argsort(local[:, k - 1], kind="stable")
         denser = denser[: max(32, np.sum(effort.height(local[:, k - 1]) > 0.5))]
-        size = _AUDITED // 2 if quick and len(own.points) > 50_000 else _AUDITED
+        large = quick and len(own.points) > 50_000
+        size = _AUDITED // 2 if large else _AUDITED
         audited = sample.take(np.sort(denser[spread_over(len(denser), size)]))
         truth = self._exhaust(store, audited, k, threads)
-        for gain in _GAINS:
+        trials = [_THRIFTY] if large and own.points.shape[1] >= WIDE else []
+        for gain, enough in trials + [(g, _QUICK_ENOUGH if quick else _ENOUGH) for g in _GAINS]:
             effort = replace(effort, gain=gain)
             recall = recall_of(self.search(store, audited, k, threads, effort), truth)
-            if recall >= (_QUICK_ENOUGH if quick else _ENOUGH):
+            if recall >= enough:
                 break
         return replace(effort, recall=recall)
 
@@ -137,7 +140,8 @@ class Cells:
             away = batch.homes != np.arange(len(self.centres.cells))[:, None]
             store.scan(batch, np.nonzero(away)[1].astype(np.uint32), away.sum(1).cumsum())
 
-        return search_batches(store, queries, k, 48, threads, scan_all)
+        size = int(np.clip(-(-len(queries.points) // threads), 16, 48))
+        return search_batches(store, queries, k, size, threads, scan_all)
 
 
 def build_cells(points: Floats, threads: int) -> tuple[Cells, Ints]:

@@ -95,7 +95,7 @@ def _nearest_centres(points: Floats, centres: Floats, threads: int) -> Ints:
         fill(near, near.coder, len(centres))
         assign(near, len(centres), points, np.arange(start, stop, dtype=np.int32), homes)
 
-    map_blocks(work, len(points), max(4096, 2**18 // points.shape[1]), threads)
+    map_blocks(work, len(points), max(1024, 2**18 // points.shape[1]), threads)
     return homes
 
 
