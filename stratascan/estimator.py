@@ -197,7 +197,7 @@ class StrataSCAN(ClusterMixin, BaseEstimator, ValleyModel):
 
     def _rows(self, X: Any, *, reset: bool) -> Any:
         if not sparse.issparse(X):
-            return as_points(X, self, reset=reset)
+            return as_points(X, self, reset=reset, threads=thread_count(self.n_jobs))
         floats = [np.float64, np.float32]
         return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=floats)
 

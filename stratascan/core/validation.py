@@ -6,9 +6,12 @@ import numpy as np
 
 from stratascan.core.arrays import Floats
 from stratascan.core.errors import InputError
+from stratascan.core.threads import map_blocks
+
+_VALUES_AT_ONCE = 1 << 22
 
 
-def as_points(X: Any, estimator: Any = None, *, reset: bool = True) -> Floats:
+def as_points(X: Any, estimator: Any = None, *, reset: bool = True, threads: int = 1) -> Floats:
     """``X`` as a finite matrix of floats or of bytes; an error names the column at fault.
 
     With an estimator, its columns are recorded (``reset``) or compared with those of the fit.
@@ -20,7 +23,8 @@ def as_points(X: Any, estimator: Any = None, *, reset: bool = True) -> Floats:
     kept = [np.float32, np.uint8, np.int8] if short else [np.float64, np.float32]
     is_ready = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in kept
     points = X if is_ready and estimator is None else _converted(X, names, kept, estimator, reset)
-    if not _is_finite(points):
+    step = _VALUES_AT_ONCE // points.shape[1] + 1
+    if not all(map_blocks(lambda a, b: _is_finite(points[a:b]), len(points), step, threads)):
         faulty = ~np.isfinite(points)
         column = int(faulty.any(axis=0).argmax())
         rows = np.flatnonzero(faulty[:, column])

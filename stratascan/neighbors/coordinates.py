@@ -94,7 +94,7 @@ def _describe_all(slab: Floats, threads: int) -> list[_Column]:
             columns[:, first : first + 2048] = slab[first : first + 2048].T
 
     map_blocks(transpose, len(slab), BLOCK, threads)
-    step = 4 * BLOCK // len(slab) + 1
+    step = BLOCK // len(slab) + 1
     map_blocks(lambda a, b: columns[a:b].sort(), len(columns), step, threads)
     return map_blocks(
         lambda a, _: _describe(columns[a]), len(columns), 1, threads if len(slab) > BLOCK else 1

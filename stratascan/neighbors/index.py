@@ -83,7 +83,7 @@ class NeighborIndex:
     ) -> None:
         config = _checked_config(backend, hnsw_config)
         self.n_jobs, threads = n_jobs, thread_count(n_jobs)
-        X = as_points(X)
+        X = as_points(X, threads=threads)
         each = X.shape[1] * (8 if X.shape[1] < WIDE else 5)  # The points, and their tiles or codes.
         require_memory(len(X) * (each + 40 + reserve), f"{len(X):,} rows")
         self._frame = Frame.fit(X, threads)

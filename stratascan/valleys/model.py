@@ -193,7 +193,7 @@ class ValleyModel:
     def _rows(self, X: Any, *, reset: bool) -> Any:
         if reset:
             self.n_features_in_, self.feature_names_in_ = X.shape[1], np.array(X.columns, object)
-        return as_points(X.to_numpy())
+        return as_points(X.to_numpy(), threads=thread_count(self.n_jobs))
 
     def _k(self) -> int:
         return int(self.k or USUAL_K)

@@ -146,8 +146,11 @@ def dithered(points: Floats, graph: KNNGraph) -> Floats | None:
     that neighbourhoods do not reach from one value to the next."""
     sample = spread_over(len(points), 4096)
     reach = graph.distances[sample, graph.k // 2]
-    seen_gaps = np.diff(np.sort(points[sample].T.copy()))
-    distinct = 1 + np.count_nonzero(seen_gaps, axis=1)
+    for part in sample[: 2 * _MOST_LEVELS], sample:  # A few rows rule out most data.
+        seen_gaps = np.diff(np.sort(points[part].T.copy()))
+        distinct = 1 + np.count_nonzero(seen_gaps, axis=1)
+        if distinct.min() >= _MOST_LEVELS:
+            return None
     # Two or three values may well be groups, and so may values that have one point each.
     coarse = np.flatnonzero((distinct > 3) & (distinct < min(_MOST_LEVELS, len(sample) / 4)))
     if np.mean(seen_gaps[coarse].max(initial=0) > reach) < _SLICED:

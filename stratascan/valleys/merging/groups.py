@@ -12,7 +12,7 @@ from stratascan.core.jit import kernel
 from stratascan.core.kmeans import group_means
 from stratascan.core.threads import map_blocks
 from stratascan.neighbors import NeighborIndex
-from stratascan.neighbors.ordering import group_by
+from stratascan.neighbors.ordering import gather, group_by
 from stratascan.neighbors.simd import prefetch_line
 from stratascan.valleys.cloud import (
     BLOCK,
@@ -112,7 +112,8 @@ def bridges(cloud: Cloud, members: Samples) -> Seams:
     count = len(members.bounds) - 1
     groups = np.arange(count, dtype=np.int32)
     trust, owners = cloud.trust[members.points], groups.repeat(np.diff(members.bounds))
-    centres = group_means(cloud.view[members.points], owners, count, trust.astype(np.float64))
+    rows = gather(cloud.view, members.points, cloud.threads)
+    centres = group_means(rows, owners, count, trust.astype(np.float64))
     nearest = NeighborIndex(centres, n_jobs=1).graph(min(_BRIDGES, count - 1)).indices
     first, second = groups.repeat(nearest.shape[1]), nearest.ravel()
     ends, lengths = np.empty((2, len(first)), np.int32), np.empty(len(first))
