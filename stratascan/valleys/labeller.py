@@ -42,12 +42,12 @@ class Labeller:
     def stand_ins(self, X: Floats) -> Ints:
         """The point whose labels each row takes, or -1 for a row far from every cluster."""
         index = self.index
-        if len(X) == len(index.inverse) and all(
-            np.array_equal(
-                index.project(in_basis(X[rows], self.basis)), index.points[index.inverse[rows]]
-            )
-            for rows in _slices(len(X), _BLOCK)
-        ):
+
+        def are_fitted(rows: slice) -> bool:
+            points = index.points.take(index.inverse[rows], axis=0)
+            return np.array_equal(index.project(in_basis(X[rows], self.basis)), points)
+
+        if len(X) == len(index.inverse) and all(map(are_fitted, _slices(len(X), _BLOCK))):
             return index.inverse  # The rows of the fit need no search.
         steps = _slices(len(X), _ROWS_AT_ONCE)
         return np.concatenate([self._vote(in_basis(X[rows], self.basis)) for rows in steps])

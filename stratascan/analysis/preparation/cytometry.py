@@ -112,7 +112,7 @@ def is_transformed(table: pa.Table) -> bool:
         and np.nanmax(column) <= _range(table, index) <= _LARGEST_DISPLAY_RANGE
         for index, column in zip(indices, map(as_floats, columns), strict=True)
     )
-    return not _is_mass(table) and all(on_channel_scale)
+    return not is_mass(table) and all(on_channel_scale)
 
 
 def _looks_transformed(values: Floats) -> bool:
@@ -120,14 +120,12 @@ def _looks_transformed(values: Floats) -> bool:
     return not any(np.any(np.abs(part[np.isfinite(part)]) > LARGEST_TRANSFORMED) for part in parts)
 
 
-def cofactor(table: pa.Table, index: int, values: Floats) -> float | None:
-    """The arcsinh cofactor for a channel, from its instrument and its compensated values.
+def flow_cofactor(table: pa.Table, index: int, values: Floats) -> float | None:
+    """The arcsinh cofactor for a channel of a flow cytometer, from its compensated values.
 
     arcsinh splits noise around zero into two false peaks once the noise is wider than the
     cofactor, so the instrument's usual cofactor is raised to clear the negative values.
     """
-    if _is_mass(table):
-        return MASS_COFACTOR
     if _range(table, index) >= _FLOW_RANGE and _looks_transformed(values) and np.any(values % 1):
         return None  # Even an empty detector of this range is noisier: it is transformed already.
     usual = FLOW_COFACTOR * min(_range(table, index) / _FLOW_RANGE, _WIDEST_RANGE_FACTOR)
@@ -145,7 +143,7 @@ def _is_bare(name: str, channel: str) -> bool:
     )
 
 
-def _is_mass(table: pa.Table) -> bool:
+def is_mass(table: pa.Table) -> bool:
     if not _has_channels(table) and (raw := _raw_markers(table)):
         return all(values.min() >= -1 for values in raw)  # Counts, perhaps with zeros spread out.
     channels = channel_names(table)

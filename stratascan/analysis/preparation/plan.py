@@ -134,10 +134,11 @@ def _plan_transforms(
     logged = find_columns(table, choices.log or [])
     automatic = choices.cofactor == "auto" and cytometry.is_cytometry(table, choices.plain)
     kinds = cytometry.non_markers(table) if automatic else {}
+    mass_cofactor = cytometry.MASS_COFACTOR if automatic and cytometry.is_mass(table) else None
     columns = []
     for name, index, values in zip(names, find_columns(table, names), measured.T, strict=True):
         cofactor = None if isinstance(choices.cofactor, str) else choices.cofactor
         if automatic and not transformed and kinds.get(index) not in (cytometry.SCATTER, "time"):
-            cofactor = cytometry.cofactor(table, index, values)
+            cofactor = mass_cofactor or cytometry.flow_cofactor(table, index, values)
         columns.append(Column(name, log=True) if index in logged else Column(name, cofactor))
     return columns

@@ -261,8 +261,9 @@ def _above_text(rows: dict[int, list[str]]) -> tuple[int | None, int]:
 
 def _data_rows(names: list[str], columns: list[pa.ChunkedArray]) -> tuple[Bools, list[str]]:
     """Which rows hold data, and a note on each kind that does not."""
-    filled = sum(np.asarray(_is_filled(cells)).astype(np.int32) for cells in columns)
-    filled = np.asarray(filled)
+    filled = np.zeros(len(columns[0]), np.int32)
+    for marks in map(_is_filled, columns):
+        filled += 1 if pc.all(marks).as_py() else np.asarray(marks)
     empty = filled == 0
     if len(columns) == 1:  # A gap in a single column may be a missing label.
         empty &= np.cumsum(filled[::-1])[::-1] == 0
