@@ -15,18 +15,25 @@ def nearest_centres(points: Floats, centres: Floats, threads: int = 1) -> Ints:
     """The index of each point's nearest centre."""
     origin = centres.mean(axis=0, dtype=np.float64)  # Far from it, the products would cancel.
     with serial_libraries():
-        return _nearest(lambda rows: points[rows] - origin, len(points), centres - origin, threads)
+        return _nearest(
+            lambda rows: _padded(points[rows], origin), len(points), centres - origin, threads
+        )
 
 
-def _nearest(rows_of: Callable[[slice], Floats], count: int, centres: Floats, threads: int) -> Ints:
-    factors, squares = -2 * centres.T, (centres**2).sum(axis=1)
+def _padded(points: Floats, origin: Floats) -> Floats:
+    """Offsets from ``origin``, and a column of ones."""
+    rows = np.ones((len(points), len(origin) + 1))
+    np.subtract(points, origin, out=rows[:, :-1])
+    return rows
+
+
+def _nearest(padded: Callable[[slice], Floats], count: int, centres: Floats, threads: int) -> Ints:
+    coefficients = np.vstack([-2 * centres.T, (centres**2).sum(axis=1)])
 
     def assign(start: int, stop: int) -> Ints:
-        gaps = rows_of(slice(start, stop)) @ factors
-        gaps += squares
-        return gaps.argmin(axis=1)
+        return (padded(slice(start, stop)) @ coefficients).argmin(axis=1)
 
-    rows = max(_LEAST_ROWS, _VALUES // sum(centres.shape))
+    rows = max(_LEAST_ROWS, _VALUES // sum(coefficients.shape))
     return np.concatenate(map_blocks(assign, count, rows, threads))
 
 
@@ -43,13 +50,14 @@ def k_means(
 
     Centres coincide if there are fewer distinct points, so a label may go unused.
     """
-    centred = points - (origin := points.mean(axis=0, dtype=np.float64))
+    padded = _padded(points, origin := points.mean(axis=0, dtype=np.float64))
 
     def assign(_: Floats, centres: Floats, threads: int) -> Ints:
-        return _nearest(centred.__getitem__, len(points), centres - origin, threads)
+        return _nearest(padded.__getitem__, len(points), centres - origin, threads)
 
     with serial_libraries():
-        seeds = _seeds(centred, count, np.ones(len(points)) if weights is None else weights, seed)
+        masses = np.ones(len(points)) if weights is None else weights
+        seeds = _seeds(padded[:, :-1], count, masses, seed)
         return refine_centres(
             points, points[seeds], weights, rounds=rounds, threads=threads, assign=assign
         )
