@@ -2,16 +2,15 @@ import numpy as np
 import pytest
 from sklearn.neighbors import NearestNeighbors
 
-from stratascan.datasets.problems import KINDS, random_problem
+from stratascan.datasets.problems import KINDS, flaws, random_problem
 from stratascan.datasets.problems.draws import Problem, drawn_together, place_apart, with_variants
-from stratascan.datasets.problems.flaws import add_flaws
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.__name__)
 def test_every_kind_gives_finite_labelled_rows_at_its_least_size(kind):
     for seed in range(12):
         random = np.random.default_rng(seed)
-        X, y = add_flaws(random, kind(random, KINDS[kind][1]))
+        X, y = flaws.add_flaws(random, kind(random, KINDS[kind][1]))
         assert len(X) == len(y) and np.isfinite(X).all()
         assert (y.max() < 0) == (kind.__name__ == "only_noise")
 
@@ -24,6 +23,19 @@ def test_a_seed_fixes_a_problem_and_groups_are_numbered_from_zero():
         assert set(y) - {-1} == set(range(y.max() + 1))
         kinds.add(kind)
     assert len(kinds) > 8
+
+
+def test_a_wide_background_may_get_rare_groups_that_stand_clear_of_it():
+    random = np.random.default_rng(0)
+    X = np.vstack([random.normal(-1, 0.01, (500, 2)), random.random((40_000, 2))])
+    y = np.repeat([0, -1], [500, 40_000])
+    X, y = flaws._rare_groups(random, Problem(X, y))
+    assert y.max() > 0
+    for group in range(1, y.max() + 1):
+        rows = X[y == group]
+        reach = np.median(np.linalg.norm(rows - rows.mean(axis=0), axis=1))
+        inside = np.linalg.norm(X - rows.mean(axis=0), axis=1) < reach
+        assert len(rows) <= 200 and np.mean(y[inside] == group) > 0.8
 
 
 def test_groups_are_placed_as_far_apart_as_asked():

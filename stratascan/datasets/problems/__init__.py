@@ -8,7 +8,16 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from stratascan.datasets.problems import blobs, embeddings, fields, markers, shapes
+from stratascan.datasets.problems import (
+    blobs,
+    fields,
+    genes,
+    images,
+    markers,
+    shapes,
+    tables,
+    texts,
+)
 from stratascan.datasets.problems.draws import Problem, log_uniform
 from stratascan.datasets.problems.flaws import add_flaws
 
@@ -16,27 +25,30 @@ from stratascan.datasets.problems.flaws import add_flaws
 KINDS: dict[Callable[[Generator, int], Problem], tuple[float, int, int]] = {
     blobs.blobs: (16, 60, 20_000),
     blobs.packed: (4.5, 400, 40_000),
+    blobs.touching: (7, 120, 3_000),
     blobs.identities: (1.2, 500, 14_000),
     blobs.few_rows: (3.5, 3, 80),
-    blobs.classes_of_a_table: (11, 100, 1_500),
-    blobs.answers: (2, 150, 10_000),
+    tables.classes_of_a_table: (11, 100, 1_500),
+    tables.answers: (2, 150, 10_000),
     blobs.repeated_rows: (1, 100, 5_000),
-    blobs.one_group: (5.5, 50, 15_000),
+    blobs.one_group: (6, 50, 15_000),
     shapes.curves: (12, 150, 15_000),
     shapes.strokes: (4.5, 1_000, 14_000),
     shapes.nested: (5.5, 200, 40_000),
     shapes.sheets: (1.2, 600, 8_000),
     shapes.tiles: (5, 150, 8_000),
-    fields.spots: (8.5, 250, 8_000),
-    fields.strata: (2.2, 2_000, 120_000),
+    fields.spots: (11, 150, 8_000),
+    fields.strata: (3, 2_000, 120_000),
     fields.specks: (1.7, 400, 15_000),
-    fields.crowded_field: (3, 1_500, 20_000),
+    fields.crowded_field: (6, 1_500, 20_000),
     fields.beside_flat_regions: (1.5, 400, 30_000),
-    fields.only_noise: (3, 80, 15_000),
-    markers.cell_populations: (9, 1_500, 35_000),
-    embeddings.topics: (10, 800, 7_000),
-    embeddings.styles: (6, 400, 10_000),
-    embeddings.expression: (6, 150, 3_000),
+    fields.only_noise: (3.5, 80, 15_000),
+    markers.cell_populations: (11, 1_500, 35_000),
+    texts.topics: (5, 500, 7_000),
+    texts.requests: (6, 300, 7_000),
+    texts.news: (3, 800, 6_000),
+    images.styles: (8, 400, 10_000),
+    genes.expression: (9, 150, 2_000),
 }
 _LARGE = 0.03  # The share of problems that have up to _MOST_ROWS, among kinds that come large.
 _MOST_ROWS = 300_000

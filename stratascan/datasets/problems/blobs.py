@@ -21,6 +21,7 @@ from stratascan.datasets.problems.draws import (
     unit_rows,
     whole,
 )
+from stratascan.datasets.problems.flaws import satellite
 
 _COLUMNS = (1, 2, 2, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 8, 8, 10, 13, 16, 16, 24, 32, 48, 64, 128)
 _LAWS = (
@@ -62,6 +63,8 @@ def blobs(rng: Generator, n: int) -> Problem:
     least += 0.4 * ("box" in laws)
     bulk = one_of(rng, 0.01, 0.03, 0.06) * rng.random() * (columns > 4)
     groups = place_apart(rng, groups, least, one_of(rng, 1.1, 1.5, 2.5), bulk)
+    if not share and count > 3 and rng.random() < 0.2:
+        groups = _in_families(rng, groups)
     X, y = in_noise(rng, groups, share)
     if 4 <= columns <= 32 and not share and rng.random() < 0.3:
         X = warp(rng, X)
@@ -75,6 +78,18 @@ def blobs(rng: Generator, n: int) -> Problem:
         noise = standard(rng, len(y), whole(rng, 1, 12), one_of(rng, "normal", "box", "skewed"))
         X = np.hstack([X, noise * deviation * rng.uniform(0.2, 0.9)])
     return Problem(X, y)
+
+
+def _in_families(rng: Generator, groups: list[Floats]) -> list[Floats]:
+    """Copies of the first few groups, far from each other: near ones are still not one."""
+    family = groups[: min(whole(rng, 2, 4), len(groups) // 2)]
+    reach = np.linalg.norm(np.ptp(np.vstack(family), axis=0)) * log_uniform(rng, 1.2, 10)
+    copies = min(whole(rng, 2, 6), len(groups) // len(family))
+    columns = family[0].shape[1]
+    way, turns = frame(rng, 1, columns), [frame(rng, columns, columns) for _ in range(copies)]
+    return [
+        group @ turns[copy] + 2 * copy * reach * way for copy in range(copies) for group in family
+    ]
 
 
 def packed(rng: Generator, n: int) -> Problem:
@@ -99,6 +114,20 @@ def packed(rng: Generator, n: int) -> Problem:
     return stack(
         [group * gap + centre for group, gap, centre in zip(groups, gaps, centres, strict=True)]
     )
+
+
+def touching(rng: Generator, n: int) -> Problem:
+    """A few groups of unlike shape with hardly a valley between them: a waist, a bend or a step in
+    density is all that shows where one ends."""
+    columns, count = one_of(rng, 2, 2, 2, 3, 4), int(min(n / 50 + 1, log_uniform(rng, 2, 11)))
+    laws = one_of(rng, ("normal",), ("normal", "skewed"), ("ball",), ("box", "ball", "normal"))
+    stretch, scatter, groups = one_of(rng, 0.1, 0.4, 0.7), one_of(rng, 0, 0.2, 0.5), []
+    for size in group_sizes(rng, n, count, one_of(rng, 0, 0.3, 0.7), 40):
+        points = standard(rng, size, columns, one_of(rng, *laws))
+        points = bend(rng, points * rng.lognormal(0, stretch, columns), one_of(rng, 0, 0, 0.6))
+        groups.append(points @ frame(rng, columns, columns) * rng.lognormal(0, scatter))
+    least = rng.uniform(1.15, 1.6) + 0.35 * ("ball" in laws) + 1.5 / np.sqrt(n / count)
+    return stack(place_apart(rng, groups, least, 1.15))
 
 
 def warp(rng: Generator, X: Floats) -> Floats:
@@ -137,57 +166,6 @@ def few_rows(rng: Generator, n: int) -> Problem:
     return stack(place_apart(rng, groups, log_uniform(rng, 2.5, 25), 1.5, 0.1))
 
 
-def classes_of_a_table(rng: Generator, n: int) -> Problem:
-    """A few classes that touch, with correlated and skewed columns and unlike spreads."""
-    columns, count = int(log_uniform(rng, 3, 36)), int(log_uniform(rng, 2, 10))
-    sizes = group_sizes(rng, n, min(count, n // 30), one_of(rng, 0, 0.3, 0.6, 1.1, 1.4), 5)
-    rank = min(columns, int(log_uniform(rng, 1.5, 7)))  # The classes differ in few directions.
-    scatter, law = one_of(rng, 0.1, 0.25, 0.5, 0.7), one_of(rng, "normal", "skewed", "heavy")
-    scales = rng.lognormal(0, scatter, len(sizes))
-    cores = [
-        standard(rng, size, rank, one_of(rng, "normal", law)) * rng.lognormal(0, 0.3, rank) * scale
-        for size, scale in zip(sizes, scales, strict=True)
-    ]
-    least = 1 + 1.5 / np.sqrt(np.median(sizes)) + log_uniform(rng, 0.05, 1.1)
-    cores = place_apart(
-        rng, [core @ frame(rng, rank, rank) for core in cores], least, one_of(rng, 1.2, 2, 3)
-    )
-    if len(cores) > 2 and rng.random() < 0.25:  # One class stands well apart from the others.
-        way = unit_rows(cores[0].mean(axis=0) - np.vstack(cores).mean(axis=0))
-        cores[0] = cores[0] + way * scales.mean() * rng.uniform(2, 8)
-    X, y = stack(cores)
-    others = standard(rng, len(y), columns - rank, law) * scales[y, None] * rng.uniform(0.4, 1.2)
-    others *= np.arange(1, columns - rank + 1) ** -rng.uniform(0, 0.7)
-    others += rng.normal(0, one_of(rng, 0, 0.3), (len(sizes), columns - rank))[y]
-    X = np.hstack([X, others])
-    if rng.random() < 0.3:  # The classes lie in a row along their own longest axis.
-        axis = (
-            np.linalg.svd(X - X.mean(axis=0), full_matrices=False)[2][0]
-            + frame(rng, 1, columns)[0] / 2
-        )
-        X += np.outer(X @ axis, axis) * rng.uniform(0.3, 1.5)
-    X = (correlated(rng, X) if rng.random() < 0.35 else X) @ frame(rng, columns, columns)
-    if rng.random() < 0.4:  # Positive amounts, whose spread grows with their size.
-        X = np.exp((X - X.mean(axis=0)) / X.std(axis=0) * rng.uniform(0.1, 0.6, columns))
-    if columns > 5 and rng.random() < 0.2:  # Scores on a short scale.
-        low, high = np.quantile(X, [rng.uniform(0, 0.45), rng.uniform(0.85, 1)], axis=0)
-        return Problem(np.rint(np.clip((X - low) / (high - low), 0, 1) * whole(rng, 4, 16)), y)
-    return Problem(X / X.std(axis=0) if rng.random() < 0.4 else X, y)
-
-
-def answers(rng: Generator, n: int) -> Problem:
-    """Flags, counts or choices: each group has its usual answers, and its rows stray from them."""
-    columns, count = int(log_uniform(rng, 10, 60)), int(min(n / 40 + 1, log_uniform(rng, 1, 14)))
-    y = np.repeat(np.arange(count), group_sizes(rng, n, count, one_of(rng, 0, 0.5, 1), 20))
-    usual = rng.random((count, columns)) < rng.uniform(0.25, 0.5)
-    _, distinct = np.unique(usual, axis=0, return_inverse=True)
-    if rng.random() < 0.25:
-        rates = np.where(usual, log_uniform(rng, 3, 20), log_uniform(rng, 0.05, 1))
-        return Problem(rng.poisson(rates[y]).astype(float), distinct[y])
-    astray = rng.random((len(y), columns)) < log_uniform(rng, 0.01, 0.02 + columns / 400)
-    return Problem((usual[y] ^ astray).astype(float), distinct[y])
-
-
 def repeated_rows(rng: Generator, n: int) -> Problem:
     """A table of nothing but copies, or near-copies, of some rows."""
     count, columns = int(log_uniform(rng, 2, 150)), int(log_uniform(rng, 2, 100))
@@ -200,13 +178,10 @@ def repeated_rows(rng: Generator, n: int) -> Problem:
 
 
 def one_group(rng: Generator, n: int) -> Problem:
-    """No valley anywhere."""
+    """No valley anywhere, unless a speck lies far off."""
     columns = one_of(rng, 1, 1, *_COLUMNS[: -5 if n > 20_000 else None])
-    points = standard(
-        rng,
-        n,
-        columns,
-        one_of(rng, "normal", "normal", "normal", "normal", "heavy", "skewed", "cusped"),
-    )
+    points = standard(rng, n, columns, one_of(rng, *["normal"] * 5, "heavy", "skewed"))
     points *= np.arange(1, columns + 1) ** -one_of(rng, 0.0, 0.0, 0.5, 1.0)
+    if rng.random() < 0.12:
+        return satellite(rng, stack([points]))
     return in_noise(rng, [points], background_share(rng, 0.15))

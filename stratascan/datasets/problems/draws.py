@@ -1,6 +1,6 @@
 """The random draws that the kinds of problem are built from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -38,6 +38,12 @@ def frame(rng: Generator, rank: int, columns: int) -> Floats:
 
 def unit_rows(rows: Floats) -> Floats:
     return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
+
+
+def directions(rng: Generator, columns: int, decay: float) -> Callable[[int], Floats]:
+    """A source of random unit rows, whose later columns vary less."""
+    spectrum = np.arange(1, columns + 1, dtype=np.float32) ** -decay
+    return lambda count: unit_rows(rng.standard_normal((count, columns), np.float32) * spectrum)
 
 
 def group_sizes(rng: Generator, n: int, count: int, scatter: float, least: int) -> Ints:

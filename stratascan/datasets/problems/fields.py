@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from stratascan.core.arrays import BACKGROUND, Floats
 from stratascan.datasets.problems.draws import (
     Problem,
+    bend,
     frame,
     group_sizes,
     log_uniform,
@@ -26,7 +27,7 @@ def spots(rng: Generator, n: int) -> Problem:
     """Many small groups scattered over even background; each point may be seen several times."""
     columns, echoes = one_of(rng, 2, 2, 2, 2, 2, 3, 5), rng.random() < 0.35
     ratio = log_uniform(rng, 0.2, 6)
-    size = log_uniform(rng, 5, one_of(rng, 25, 150))
+    size = log_uniform(rng, 4.5, one_of(rng, 20, 150))
     count = int(np.clip(n / (1 + ratio) / size / (1 + 2 * echoes), 5, 200))
     varied, stretch = one_of(rng, 0, 0, 0.3, 0.6), one_of(rng, 0, 0, 0.3, 0.6)
     # The peak of a spot over the background: the smaller the spot, the higher it must stand.
@@ -95,13 +96,15 @@ def crowded_field(rng: Generator, n: int) -> Problem:
     noise = np.hstack([standard(rng, n, 1, law) for law in laws])
     peaked = np.array(laws) != "box"
     noise[:, peaked] *= rng.lognormal(0, one_of(rng, 0, 0.3, 0.6), (n, 1))
+    if rng.random() < 0.3:
+        noise[:, peaked] = bend(rng, noise, 0.5)[:, peaked]
     groups = []
     for size in group_sizes(rng, int(n * log_uniform(rng, 0.008, 0.15)), count, 0.5, 40):
-        centre = noise[rng.integers(n)] * np.where(peaked, rng.uniform(0.7, 1.6), 0.5)
+        centre = noise[rng.integers(n)] * np.where(peaked, rng.uniform(0.2, 1.6), 0.4)
         widths = rng.lognormal(0, one_of(rng, 0.1, 0.8, 1.2), columns)
         points = standard(rng, size, columns, one_of(rng, "normal", "heavy", "cusped"))
         # Narrow it until the crowd within its body is a small part of it.
-        wanted, scale = size * log_uniform(rng, 0.01, 0.5), 1.0
+        wanted, scale = size * log_uniform(rng, one_of(rng, 0.01, 0.1), 0.8), 1.0
         while (
             ((noise - centre) ** 2 @ np.minimum(widths * scale, 0.6) ** -2.0) < columns + 2
         ).sum() > wanted or scale * widths.min() > 0.3:

@@ -17,12 +17,13 @@ from stratascan.datasets.problems.draws import (
 
 def add_flaws(rng: Generator, problem: Problem) -> Problem:
     chances = {
+        _rare_groups: 0.5,
         _saturated: 0.05,
         _rounded: 0.08,
         _near_copies: 0.04,
         _copies: 0.085,
         _spike: 0.04,
-        _satellite: 0.04,
+        satellite: 0.04,
         _outliers: 0.12,
     }
     for flaw, chance in chances.items():
@@ -110,7 +111,7 @@ def _spike(rng: Generator, problem: Problem) -> Problem:
     return Problem(np.vstack([X, np.tile(row, (copies, 1))]), np.append(y, np.full(copies, label)))
 
 
-def _satellite(rng: Generator, problem: Problem) -> Problem:
+def satellite(rng: Generator, problem: Problem) -> Problem:
     """One more group, tiny and far from all the rest, however sparse it is."""
     X, y = problem
     if y.max() < 0:
@@ -124,6 +125,25 @@ def _satellite(rng: Generator, problem: Problem) -> Problem:
     )
     rows = X.mean(axis=0) + way * reach + widths * rng.normal(size=(whole(rng, 6, 40), len(way)))
     return Problem(np.vstack([X, rows]), np.append(y, np.full(len(rows), y.max() + 1)))
+
+
+def _rare_groups(rng: Generator, problem: Problem) -> Problem:
+    """A few groups in the background, each far denser than it, and of a size that does not grow
+    with the problem."""
+    X, y = problem
+    noise = X[y < 0]
+    if len(noise) < 3000 or y.max() < 0 or rng.random() > len(noise) / 30_000:
+        return problem
+    groups = []
+    for centre in rng.choice(noise, whole(rng, 1, 5)):
+        size, columns = int(log_uniform(rng, 20, 200)), len(centre)
+        distances = cdist([centre], X)[0]
+        reach = np.partition(distances, size // 4)[size // 4]
+        if distances[y >= 0].min() > 2 * reach:
+            width = reach / np.sqrt(columns + 2) * rng.uniform(0.15, 0.7)
+            groups.append(rng.normal(centre, width, (size, columns)))
+    labels = y.max() + 1 + np.repeat(np.arange(len(groups)), list(map(len, groups)))
+    return Problem(np.vstack([X, *groups]), np.append(y, labels))
 
 
 def _outliers(rng: Generator, problem: Problem) -> Problem:

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.random import Generator
+from scipy.spatial import KDTree
 
 from stratascan.core.arrays import BACKGROUND, Floats, Ints
 from stratascan.datasets.problems.draws import Problem, group_sizes, log_uniform, one_of, standard
@@ -16,7 +17,7 @@ def cell_populations(rng: Generator, n: int) -> Problem:
     y: Ints = np.repeat(np.arange(len(profiles)), sizes)
     width = rng.uniform(0.3, 0.75)  # Of a marker that is on; on and off are about three apart.
     X = np.vstack([_cells(rng, *own, width) for own in zip(profiles, sizes, strict=True)])
-    X, y = _with_strays(rng, X, y)
+    X, y = _with_strays(rng, _maturing(rng, X, y, profiles), y)
     amounts = np.sinh(np.clip(X, 0, 9))
     if rng.random() < 0.45:  # Counts of ions, mostly zero where a marker is off.
         counts = rng.poisson(
@@ -35,7 +36,7 @@ def cell_populations(rng: Generator, n: int) -> Problem:
 
 def _lineages(rng: Generator, count: int, columns: int) -> Floats:
     """Each new population copies an earlier one, and turns a few markers on, off or to dim."""
-    bright = rng.uniform(2.2, 4.5, columns)
+    bright, least = rng.uniform(2.2, 4.5, columns), rng.uniform(1.1, 1.6)
     states = [rng.choice([0, 0.5, 1], columns, p=[0.6, 0.1, 0.3])]
     for attempt in range(3 * count):
         state = states[rng.integers(len(states))].copy()
@@ -44,7 +45,7 @@ def _lineages(rng: Generator, count: int, columns: int) -> Floats:
             state[column] = (
                 one_of(rng, 1, 1, 0.55) if state[column] < 0.3 else one_of(rng, 0, 0, 0.4)
             )
-        if len(states) < count and (np.abs(states - state) * bright).max(axis=1).min() > 1.5:
+        if len(states) < count and (np.abs(states - state) * bright).max(axis=1).min() > least:
             states.append(state)
     profiles = np.array(states) * bright
     return profiles + rng.normal(0, 0.2, profiles.shape) * (profiles > 0)
@@ -65,6 +66,20 @@ def _cells(rng: Generator, profile: Floats, size: int, width: float) -> Floats:
             smear = rng.gamma(3, rng.uniform(0.3, 0.6), size) * (rng.random(size) < rng.random())
         cells[:, column] += -smear if profile[column] > 2 else smear
     return cells
+
+
+def _maturing(rng: Generator, X: Floats, y: Ints, profiles: Floats) -> Floats:
+    """Cells on their way between a population and its nearest kin fill much of the valley."""
+    kin = KDTree(profiles).query(profiles, [min(2, len(profiles))])[1][:, 0]
+    shares = rng.uniform(0, 0.5, len(kin)) * (rng.random(len(kin)) < one_of(rng, 0, 0.4, 0.8))
+    sizes = np.bincount(y)
+    halfway = (profiles[kin] - profiles) / 2
+    for own, other in enumerate(kin):
+        count = int(shares[own] * min(sizes[own], sizes[other]))
+        for side, way in (own, 1), (other, -1):
+            rows = rng.choice(np.flatnonzero(y == side), count)
+            X[rows] += way * halfway[own] * rng.random((count, 1))
+    return X
 
 
 def _with_strays(rng: Generator, X: Floats, y: Ints) -> tuple[Floats, Ints]:

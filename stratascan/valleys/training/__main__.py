@@ -11,7 +11,7 @@ from stratascan.valleys.training.schedule import Schedule
 
 
 def main(
-    seed: Annotated[int, typer.Option(min=0, help="The shipped rules are those of seed 1.")] = 1,
+    seed: Annotated[int, typer.Option(min=0, help="Fixes the problems and the fits.")] = 1,
     effort: Annotated[float, typer.Option(min=0, help="Scales the problems and the steps.")] = 1.0,
     out: Annotated[
         Path | None, typer.Option(help="A new file, in place of the shipped one.")

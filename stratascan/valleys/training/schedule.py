@@ -39,17 +39,17 @@ class Schedule:
         rule = self._fit(seen, (96, 64), 3_000, blur=0.13)
         seen = [seams for seams, _ in self._teach(1, 1_200, watch, rule)]
         rule = self._fit(seen, (96, 64), 12_000, blur=0.13)
-        seams, trees = zip(*self._teach(2, 5_000, watch, rule), strict=True)
-        return self._fit([*seen, *seams], (96, 48), 40_000, blur=0.11, voters=2), list(trees)
+        seams, trees = zip(*self._teach(2, 6_500, watch, rule), strict=True)
+        return self._fit([*seen, *seams], (96, 48), 45_000, blur=0.12, voters=2), list(trees)
 
     def more_trees(self, merge: Rule) -> list[GrownTree]:
-        return self._teach(3, 6_500, examples.grown_tree, merge)
+        return self._teach(3, 12_500, examples.grown_tree, merge)
 
     def choosing_rules(self, trees: list[GrownTree]) -> tuple[Rule, Rule]:
         seen = self._map(examples.node_examples, trees, None)
-        node = self._fit(seen, (64, 32), 14_000, blur=0.2, voters=4)
+        node = self._fit(seen, (64, 32), 16_000, blur=0.26, voters=4)
         seen = self._map(examples.node_examples, trees, node)
-        return node, self._fit(seen, (64, 32), 28_000, blur=0.18, voters=4)
+        return node, self._fit(seen, (64, 32), 36_000, blur=0.24, voters=4)
 
     def member_rule(self, *earlier: Rule) -> Rule:
         # It sees few problems, and too few of those would have weights by chance.
