@@ -21,7 +21,8 @@ _MOST_POINTS = 2500  # More show their valleys well enough, and a second tree is
 _COLUMNS = range(4, 129)
 _RIDGE = 0.2  # Added to each variance within clusters, as a share of a usual one.
 _STRETCH = 1.5  # What a direction gains in variance if all of that lies between clusters.
-_MARGIN = 0.02  # The second tree must promise this share more, or chance alone would choose it.
+_MARGIN = 0.05  # The second tree must promise this share more, or chance alone would choose it.
+_DOUBTFUL = 0.6  # A cluster of a lower match promises nothing: a new metric can make one of strays.
 
 
 def second_look(
@@ -49,7 +50,7 @@ def second_look(
     stand_ins = moved[space.stand_ins]
     other = linked(index, basis, mass, stand_ins, space.graph.k, ("dithering",), make_index)
     second = grow(cloud_of(other))
-    better = _promise(second) > _promise(first) * (1 + _MARGIN)
+    better = _promise(second, choice.choose(*second[1:])) > _promise(first, chosen) * (1 + _MARGIN)
     return (other, second) if better else (space, first)
 
 
@@ -74,6 +75,6 @@ def _variances(offsets: Floats) -> tuple[Floats, Floats]:
     return variances.clip(0), ways
 
 
-def _promise(hierarchy: Hierarchy) -> float:
-    _, tree, forecast = hierarchy
-    return float((forecast.match[choice.choose(tree, forecast)] ** 2).sum())
+def _promise(hierarchy: Hierarchy, chosen: Ints) -> float:
+    matches = hierarchy.forecast.match[chosen]
+    return float((matches[matches > _DOUBTFUL] ** 2).sum())
