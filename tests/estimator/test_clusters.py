@@ -118,6 +118,11 @@ def test_copies_do_not_shatter_a_cluster_but_a_spike_apart_is_one(random):
     assert_found(np.r_[X, np.full((500, 2), -40)], np.r_[y, [3] * 500])
 
 
+def test_near_groups_stay_apart_though_the_others_are_far_away(random):
+    y = np.arange(6).repeat(300)
+    assert_found(random.normal(np.c_[y // 2 * 40, y % 2 * 5.5]), y)
+
+
 def test_binary_data_keeps_its_points(random):
     y = random.integers(3, size=6000)
     assert_found((random.random((3, 40)) < 0.5)[y] ^ (random.random((6000, 40)) < 0.05), y)
