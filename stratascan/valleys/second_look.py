@@ -50,7 +50,8 @@ def second_look(
     stand_ins = moved[space.stand_ins]
     other = linked(index, basis, mass, stand_ins, space.graph.k, ("dithering",), make_index)
     second = grow(cloud_of(other))
-    better = _promise(second, choice.choose(*second[1:])) > _promise(first, chosen) * (1 + _MARGIN)
+    rechosen = choice.choose(second.tree, second.forecast)
+    better = _promise(second, rechosen) > _promise(first, chosen) * (1 + _MARGIN)
     return (other, second) if better else (space, first)
 
 

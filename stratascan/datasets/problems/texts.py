@@ -122,11 +122,11 @@ def requests(rng: Generator, n: int) -> Problem:
     kindred = np.lexsort((rng.random(n), domains[y]))
     blend = rng.beta(log_uniform(rng, 0.1, 0.8), 1.7, (n, 1))
     X[kindred] += blend * (X[np.roll(kindred, 1)] - X[kindred])
-    X, _ = with_variants(rng, Problem(unit_rows(X), y), rng.uniform(0.1, 0.6))
+    varied = with_variants(rng, Problem(unit_rows(X), y), rng.uniform(0.1, 0.6))
     others = int(n * one_of(rng, 0, 0, 0, rng.uniform(0, 0.3)))
     loose = words(others) + 0.4 * words(20)[_by_zipf(rng, 20, others)]
-    X, y = with_background(Problem(X, y), loose + 0.5 * unit_rows(rng.choice(X, others)))
-    return Problem(unit_rows(unit_rows(X) + words(1) * rng.uniform(0, 0.7)), y)
+    rows, truth = with_background(varied, loose + 0.5 * unit_rows(rng.choice(varied.X, others)))
+    return Problem(unit_rows(unit_rows(rows) + words(1) * rng.uniform(0, 0.7)), truth)
 
 
 def news(rng: Generator, n: int) -> Problem:
