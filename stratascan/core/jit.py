@@ -21,6 +21,7 @@ from numba.core.typed_passes import NopythonRewrites
 from numba.core.untyped_passes import InlineClosureLikes
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+FAST = {"reassoc", "contract", "arcp"}  # For ``fastmath``: sums vectorise, and NaN is still NaN.
 _SETTINGS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _FOR_ARRAY_EXPRESSIONS = InlineClosureLikes, NopythonRewrites
 

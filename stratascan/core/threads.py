@@ -19,6 +19,7 @@ from threadpoolctl import OpenBLASController, ThreadpoolController
 from stratascan.core.errors import InputError
 
 Result = TypeVar("Result")
+_POINTS_AT_ONCE = 16_384
 _BRING_LIBRARIES = "scipy.linalg", "sklearn"  # Each has a BLAS or an OpenMP of its own.
 
 
@@ -29,6 +30,11 @@ def thread_count(n_jobs: int | None) -> int:
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise InputError(f"n_jobs must be a non-zero integer or None, not {n_jobs!r}.")
     return int(n_jobs) if n_jobs > 0 else max(1, cpu_count() + 1 + n_jobs)
+
+
+def block_size(count: int, points: int) -> int:
+    """How many of ``count`` items, which hold so many points in all, a thread takes at a time."""
+    return _POINTS_AT_ONCE * count // max(points, 1) + 1
 
 
 def map_blocks(

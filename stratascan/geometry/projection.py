@@ -1,9 +1,11 @@
 """Projections whose rounding does not depend on a row's place, as that of BLAS does."""
 
+from typing import Any
+
 import numpy as np
 
 from stratascan.core.arrays import Floats
-from stratascan.core.jit import kernel
+from stratascan.core.jit import FAST, kernel
 from stratascan.core.threads import map_blocks
 
 
@@ -38,3 +40,11 @@ def project(columns: Floats, first: int, size: int, direction: Floats, along: Fl
         a, w = direction[column], columns[column, first:]
         for place in range(size):
             along[place] += a * w[place]
+
+
+@kernel(fastmath=FAST, _nrt=False, no_cpython_wrapper=True)
+def dot(first: Floats, second: Floats, size: int) -> Any:
+    total = np.float32(0)
+    for place in range(size):
+        total += first[place] * second[place]
+    return total

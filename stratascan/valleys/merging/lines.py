@@ -8,18 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from stratascan.core.arrays import Array, Floats, Ints
-from stratascan.core.jit import kernel
-from stratascan.core.threads import map_blocks
-from stratascan.geometry.projection import project
-from stratascan.valleys.merging.shapes import (
-    FAST,
-    Fetched,
-    Shapes,
-    add_covariance_times,
-    block_size,
-    dot,
-    drawn_in,
-)
+from stratascan.core.jit import FAST, kernel
+from stratascan.core.threads import block_size, map_blocks
+from stratascan.geometry.projection import dot, project
+from stratascan.valleys.merging.shapes import Fetched, Shapes, add_covariance_times, drawn_in
 
 _LINES = ("centres", "discriminant")
 _BINS, _BETWEEN = 25, 10  # A line's bins, and how many of them lie between the two means.

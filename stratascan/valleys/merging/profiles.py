@@ -3,11 +3,11 @@
 import numpy as np
 
 from stratascan.core.arrays import Array, Floats, Ints
-from stratascan.core.jit import kernel
+from stratascan.core.jit import FAST, kernel
 from stratascan.valleys.cloud import FAR, SCALE_NAMES, Cloud
 from stratascan.valleys.merging.groups import Samples
 from stratascan.valleys.merging.lines import Pairs, line_features
-from stratascan.valleys.merging.shapes import FARTHEST, FAST, describe_shapes, fetch
+from stratascan.valleys.merging.shapes import FARTHEST, describe_shapes, fetch
 
 SAMPLE = 1024  # The most points of a group that are read.
 

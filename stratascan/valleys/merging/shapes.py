@@ -1,21 +1,19 @@
 """The shape of a group by itself, from a sample of its points."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from stratascan.core.arrays import Floats, Ints
-from stratascan.core.jit import kernel
-from stratascan.core.threads import map_blocks
-from stratascan.geometry.projection import project
+from stratascan.core.jit import FAST, kernel
+from stratascan.core.threads import block_size, map_blocks
+from stratascan.geometry.projection import dot, project
 from stratascan.neighbors.scan import variable
 from stratascan.neighbors.simd import prefetch, prefetch_line
 from stratascan.valleys.cloud import SCALES, Cloud
 from stratascan.valleys.merging.groups import Samples
 
-FAST = {"reassoc", "contract", "arcp"}
 FARTHEST = 1e4  # Units beyond which a stray is drawn in, so that its powers stay finite.
-_POINTS_AT_ONCE = 16_384
 
 
 class Fetched(NamedTuple):
@@ -67,19 +65,6 @@ def describe_shapes(fetched: Fetched, firsts: Ints, sizes: Ints, threads: int) -
 
     map_blocks(describe, count, block_size(count, int(sizes.sum())), threads)
     return shapes
-
-
-def block_size(count: int, points: int) -> int:
-    """How many of ``count`` items, which hold so many points in all, a thread takes at a time."""
-    return _POINTS_AT_ONCE * count // max(points, 1) + 1
-
-
-@kernel(fastmath=FAST, _nrt=False, no_cpython_wrapper=True)
-def dot(first: Floats, second: Floats, size: int) -> Any:
-    total = np.float32(0)
-    for place in range(size):
-        total += first[place] * second[place]
-    return total
 
 
 @kernel(fastmath=FAST, _nrt=False, no_cpython_wrapper=True)
