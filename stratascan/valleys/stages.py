@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stratascan.core.arrays import Floats, Ints
+from stratascan.core.arrays import Bools, Floats, Ints
 from stratascan.core.threads import serial_libraries
 from stratascan.valleys.choosing import choice
 from stratascan.valleys.choosing.nodes import Forecast, Nodes
@@ -17,7 +17,7 @@ from stratascan.valleys.merging.tree import MergeTree, grow_tree
 from stratascan.valleys.rules import Rule, Rules, Table, chance
 from stratascan.valleys.settings import Settings
 
-LEAST_CONFIDENCE = 0.2  # Once its points are settled, a cluster under this is given up.
+LEAST_CONFIDENCE = 0.15  # Once its points are settled, a cluster under this is given up.
 _SEALED = 0.002  # The share of its links' strength that may leave a region that stands apart.
 
 
@@ -80,21 +80,27 @@ def outcomes(
         nodes = chosen
         if not settings.background and count is None:
             nodes = np.append(chosen, _apart(tree, chosen, least))
-        features = None
+        features, doubted = None, np.zeros(len(nodes), np.bool_)
         expected: Floats = np.ones(len(nodes))
         with serial_libraries():
             state = _settled(hierarchy, nodes, settings, member)
             labels = final_labels(cloud, tree, nodes, state, settings)
             if len(nodes) and tree.leaves > 1:
                 given_up = len(first) - len(chosen)
-                features = outcome_features(tree, forecast, nodes, state, labels, given_up)
-                expected = (
-                    chance(confidence(cloud.summary, features)[0]) if confidence else expected
-                )
+                features, rivals = outcome_features(*hierarchy, nodes, state, labels, given_up)
+                if confidence:
+                    expected, foremost = chance(confidence(cloud.summary, features))
+                    doubted = _doubted(expected, foremost, rivals, bar)
         yield Outcome(nodes, state, labels, features, expected)
-        if (trusted := expected[: len(chosen)] >= bar).all():
+        if not doubted[: len(chosen)].any():
             return
-        chosen = chosen[trusted]
+        chosen = chosen[~doubted[: len(chosen)]]
+
+
+def _doubted(f1: Floats, foremost: Floats, rivals: Ints, bar: float) -> Bools:
+    """The clusters that match no group, or have hardly a chance to be the ``foremost`` piece of
+    one. Pieces go one by one, so that the group keeps a cluster."""
+    return (f1 < bar) | ((foremost < bar) & (foremost <= foremost[rivals]))
 
 
 def _settled(

@@ -2,15 +2,17 @@ import numpy as np
 import pytest
 from sklearn.neighbors import NearestNeighbors
 
-from stratascan.datasets.problems import KINDS, flaws, random_problem
+from stratascan.datasets.problems import KINDS, SCARCE, flaws, random_problem, subsets
 from stratascan.datasets.problems.draws import Problem, drawn_together, place_apart, with_variants
 
+EVERY_KIND = SCARCE | KINDS
 
-@pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.__name__)
+
+@pytest.mark.parametrize("kind", EVERY_KIND, ids=lambda kind: kind.__name__)
 def test_every_kind_gives_finite_labelled_rows_at_its_least_size(kind):
     for seed in range(12):
         random = np.random.default_rng(seed)
-        X, y = flaws.add_flaws(random, kind(random, KINDS[kind][1]))
+        X, y = flaws.add_flaws(random, kind(random, EVERY_KIND[kind][1]))
         assert len(X) == len(y) and np.isfinite(X).all()
         assert (y.max() < 0) == (kind.__name__ == "only_noise")
 
@@ -70,3 +72,12 @@ def test_variants_lie_near_rows_of_their_class_and_keep_its_spread():
     assert np.median(after) < 0.8 * np.median(before)
     np.testing.assert_array_equal(y[nearest[:, 0]], y)
     assert varied[y == 0].std(axis=0).mean() == pytest.approx(1, abs=0.1)
+
+
+def test_subsets_move_a_few_widths_out_of_their_group_and_nothing_else_moves():
+    random = np.random.default_rng(0)
+    before = Problem(random.normal(size=(3050, 4)), np.repeat([0, 1, -1], [2000, 50, 1000]))
+    X, y = subsets.with_subsets(random, before, 10)
+    assert y.max() == 4 and set(before.y[y > 1]) == {0}
+    np.testing.assert_array_equal(X[y < 2], before.X[y < 2])
+    assert all(2.5 < np.linalg.norm(X[y == group].mean(axis=0)) < 6 for group in (2, 3, 4))

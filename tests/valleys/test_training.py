@@ -26,7 +26,7 @@ def test_the_shipped_rules_are_small_and_read_the_features_that_the_code_gives(h
         "node": nodes.features(chosen),
         "context": nodes.context(chosen, forecast, chosen),
         "member": seen[0],
-        "confidence": outcome_features(tree, forecast, chosen, state, state.labels, 0),
+        "confidence": outcome_features(*hierarchy, chosen, state, state.labels, 0)[0],
     }
     for name, table in tables.items():
         assert list(getattr(rules, name).names) == [*cloud.summary, *table.names], "Run make train."

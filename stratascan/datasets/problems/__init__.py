@@ -14,7 +14,9 @@ from stratascan.datasets.problems import (
     genes,
     images,
     markers,
+    plain,
     shapes,
+    subsets,
     tables,
     texts,
 )
@@ -22,7 +24,8 @@ from stratascan.datasets.problems.draws import Problem, log_uniform
 from stratascan.datasets.problems.flaws import add_flaws
 
 # Each kind's share of the problems, and the least and most rows that it is usually given.
-KINDS: dict[Callable[[Generator, int], Problem], tuple[float, int, int]] = {
+Mix = dict[Callable[[Generator, int], Problem], tuple[float, int, int]]
+KINDS: Mix = {
     blobs.blobs: (16, 60, 20_000),
     blobs.packed: (4.5, 400, 40_000),
     blobs.touching: (7, 120, 3_000),
@@ -50,20 +53,40 @@ KINDS: dict[Callable[[Generator, int], Problem], tuple[float, int, int]] = {
     images.styles: (8, 400, 10_000),
     genes.expression: (9, 150, 2_000),
 }
+# A problem has thousands of seams, but only one answer to whether its whole is a group, a crowd or
+# noise, or whether two vast groups are one. The rules that decide such things get these too.
+SCARCE: Mix = {
+    plain.one_hill: (18, 100, 8_000),
+    blobs.one_group: (8, 100, 12_000),
+    fields.only_noise: (8, 250, 8_000),
+    fields.crowded_field: (11, 1_500, 14_000),
+    blobs.touching: (12, 120, 800),
+    shapes.tiles: (3, 150, 800),
+    shapes.curves: (6, 150, 800),
+    plain.strays: (10, 300, 3_000),
+    plain.replicates: (3, 1_000, 8_000),
+    plain.wells: (2, 500, 10_000),
+    fields.specks: (3, 3_000, 30_000),
+    fields.strata: (3, 50_000, 350_000),
+    fields.faint_neighbors: (5, 10_000, 200_000),
+    subsets.rare_populations: (11, 5_000, 40_000),
+}
 _LARGE = 0.03  # The share of problems that have up to _MOST_ROWS, among kinds that come large.
 _MOST_ROWS = 300_000
 
 
-def random_problem(seed: int | list[int], n: int | None = None) -> tuple[str, Problem]:
+def random_problem(
+    seed: int | list[int], n: int | None = None, kinds: Mix = KINDS
+) -> tuple[str, Problem]:
     """The name of a kind, and its rows with their truth, in which -1 is background.
 
     ``n`` asks for about that many rows; by default it is random too.
     """
     rng = np.random.default_rng(seed)
-    shares = np.array([share for share, _, _ in KINDS.values()])
-    kind = list(KINDS)[rng.choice(len(KINDS), p=shares / shares.sum())]
-    _, least, most = KINDS[kind]
-    if most >= 15_000 and rng.random() < _LARGE:
+    shares = np.array([share for share, _, _ in kinds.values()])
+    kind = list(kinds)[rng.choice(len(kinds), p=shares / shares.sum())]
+    _, least, most = kinds[kind]
+    if 15_000 <= most < _MOST_ROWS and rng.random() < _LARGE:
         least, most = most, _MOST_ROWS
     X, y = add_flaws(rng, kind(rng, n or int(log_uniform(rng, least, most))))
     order = rng.permutation(len(y))

@@ -75,6 +75,21 @@ def strata(rng: Generator, n: int) -> Problem:
     return with_background(stack(groups), rng.uniform(0, side, (int(n * share), columns)))
 
 
+def faint_neighbors(rng: Generator, n: int) -> Problem:
+    """Large groups that overlap, in even background that fills much of each valley."""
+    columns, share = whole(rng, 2, 7), rng.uniform(0.4, 0.85)
+    sizes = group_sizes(rng, int(n * (1 - share)), whole(rng, 2, 8), 0.3, 200)
+    widths = rng.lognormal(0, 0.3, (len(sizes), 1)) * rng.lognormal(0, 0.15, (len(sizes), columns))
+    groups = [rng.normal(0, own, (size, columns)) for size, own in zip(sizes, widths, strict=True)]
+    problem = stack(place_apart(rng, groups, rng.uniform(1.3, 1.7), one_of(rng, 1.2, 2)))
+    low, high = np.quantile(problem.X, [0.01, 0.99], axis=0)
+    faintest = (sizes / widths.prod(axis=1)).min() / (2 * np.pi) ** (columns / 2)
+    volume = n * share / faintest * 1.4**columns * log_uniform(rng, 1, 8)
+    span = (high - low) * max(1, volume / (high - low).prod()) ** (1 / columns)
+    noise = (low + high) / 2 + span * rng.uniform(-0.5, 0.5, (int(n * share), columns))
+    return with_background(problem, noise)
+
+
 def specks(rng: Generator, n: int) -> Problem:
     """Tight groups, often smaller than a neighbourhood, in wide and nearly empty background."""
     columns, size = int(log_uniform(rng, 6, 50)), log_uniform(rng, 6, max(20, n / 100))

@@ -17,6 +17,8 @@ from stratascan.valleys.rules import Table
 
 # From the features of seams, each patch's group, and the pairs of groups, to log odds of being one.
 Judge = Callable[[Table, Ints, Ints], Floats]
+# Large groups merge later, so that a small one can form before they take its parts.
+_PATIENCE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +79,8 @@ def grow_tree(cloud: Cloud, judge: Judge) -> MergeTree:
         stalled = verdicts.max() < 0
         if stalled and not bridged:
             continue
-        surest = _surest(verdicts)
+        larger = np.log(sizes[pairs[:, 1]])
+        surest = _surest(verdicts - _PATIENCE * (larger - larger.mean()))
         done = leaves - count
         hosts = np.arange(count)
         state = sums, node_of, sections, node_sums, children, done, hosts, np.zeros(count)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stratascan.core.arrays import Floats, Ints
-from stratascan.datasets.problems import random_problem
+from stratascan.datasets.problems import KINDS, Mix, random_problem
 from stratascan.neighbors import NeighborIndex
 from stratascan.valleys.choosing import choice
 from stratascan.valleys.choosing.nodes import Forecast, Nodes
@@ -38,9 +38,9 @@ class Lesson:
     random: np.random.Generator
 
     @classmethod
-    def draw(cls, seed: list[int], weighted: float = 0) -> "Lesson | None":
+    def draw(cls, seed: list[int], weighted: float = 0, kinds: Mix = KINDS) -> "Lesson | None":
         """A share of the problems is ``weighted``, as by a ``sample_weight`` of whole numbers."""
-        _, (X, y) = random_problem(seed)
+        _, (X, y) = random_problem(seed, kinds=kinds)
         random = np.random.default_rng([*seed, 1])
         k = USUAL_K if random.random() < 0.93 else int(8 * 8 ** random.random())
         if weighted and random.random() < weighted and len(y) < 30_000:
@@ -211,7 +211,8 @@ def member_examples(
 def confidence_examples(
     lesson: Lesson, merge: Rule, node: Rule, context: Rule, member: Rule, rule: Rule | None
 ) -> Examples | None:
-    """The F1 of each cluster against its best true group, now and then at another level."""
+    """The F1 of each cluster against its best true group, and whether it is the foremost cluster
+    of that group. Now and then they are taken at another level."""
     cloud, tables, targets = lesson.cloud, [], []
     sensitivity = np.exp(lesson.random.normal()) if lesson.random.random() < 0.1 else 1
     hierarchy = build_hierarchy(cloud, merge, node, context)
@@ -222,15 +223,15 @@ def confidence_examples(
             tally = lesson.tally(labels + 1, len(chosen) + 1)
             sizes = tally[1:].sum(axis=1, keepdims=True)
             f1 = 2 * tally[1:, 1:] / (sizes + tally[:, 1:].sum(axis=0))
+            best = f1.max(axis=1, initial=0)
+            foremost = ~((f1 == best[:, None]) & (f1 < f1.max(axis=0)) & (f1 > 0)).any(axis=1)
             tables.append(table)
-            targets.append(f1.max(axis=1, initial=0))
+            targets.append(np.column_stack((best, foremost)))
     if not tables:
         return None
     # A lone cluster counts for more: it decides between one group and none.
     weight = (len(targets[0]) ** 0.85 + 8) * len(tables)
-    return Examples.of(
-        cloud.summary, Table.of_all(tables), np.concatenate(targets)[:, None], weight
-    )
+    return Examples.of(cloud.summary, Table.of_all(tables), np.vstack(targets), weight)
 
 
 def _pick(random: np.random.Generator, weights: Floats, count: int) -> Ints:

@@ -9,6 +9,7 @@ from typing import Any
 from joblib import Parallel, delayed
 
 from stratascan.core.threads import serial_libraries
+from stratascan.datasets.problems import KINDS, SCARCE, Mix
 from stratascan.valleys.rules import Rule, Rules
 from stratascan.valleys.training import examples
 from stratascan.valleys.training.examples import GrownTree, Lesson
@@ -43,7 +44,8 @@ class Schedule:
         return self._fit([*seen, *seams], (96, 48), 45_000, blur=0.12, voters=2), list(trees)
 
     def more_trees(self, merge: Rule) -> list[GrownTree]:
-        return self._teach(3, 12_500, examples.grown_tree, merge)
+        usual = self._teach(3, 12_500, examples.grown_tree, merge)
+        return usual + self._teach(9, 5_000, examples.grown_tree, merge, kinds=SCARCE)
 
     def choosing_rules(self, trees: list[GrownTree]) -> tuple[Rule, Rule]:
         seen = self._map(examples.node_examples, trees, None)
@@ -58,20 +60,28 @@ class Schedule:
         seen = lessons(5, 300, teach, *earlier, rule)
         rule = self._fit(seen, (48, 32), 12_000, blur=0.08)
         seen += lessons(6, 1_700, teach, *earlier, rule)
+        seen += lessons(10, 450, teach, *earlier, rule, kinds=SCARCE)
         return self._fit(seen, (48, 32), 60_000, blur=0.05)
 
     def confidence_rule(self, *earlier: Rule) -> Rule:
         teach = examples.confidence_examples
         rule = self._fit(self._teach(7, 300, teach, *earlier, None), (32, 16), 2_000, blur=0.1)
         seen = self._teach(8, 2_400, teach, *earlier, rule)
-        return self._fit(seen, (32, 16), 6_000, blur=0.08, voters=4)
+        seen += self._teach(11, 700, teach, *earlier, rule, kinds=SCARCE)
+        return self._fit(seen, (32, 16), 8_000, blur=0.1, voters=4)
 
     def _teach(
-        self, stage: int, problems: int, collect: Callable, *rules: Rule | None, weighted: float = 0
+        self,
+        stage: int,
+        problems: int,
+        collect: Callable,
+        *rules: Rule | None,
+        weighted: float = 0,
+        kinds: Mix = KINDS,
     ) -> list:
         seeds = [[self.seed, stage, number] for number in range(self._scaled(problems))]
         _LOG.info("%s from %d problems", collect.__name__, len(seeds))
-        return self._map(partial(_from_lesson, collect, weighted), seeds, *rules)
+        return self._map(partial(_from_lesson, collect, weighted, kinds), seeds, *rules)
 
     def _map(self, work: Callable, items: list, *rules: Rule | None) -> list:
         batches = (items[start : start + 25] for start in range(0, len(items), 25))
@@ -99,6 +109,8 @@ def _each(work: Callable, items: list, rules: tuple) -> list:
         return [work(item, *rules) for item in items]
 
 
-def _from_lesson(collect: Callable, weighted: float, seed: list[int], *rules: Rule | None) -> Any:
-    lesson = Lesson.draw(seed, weighted)
+def _from_lesson(
+    collect: Callable, weighted: float, kinds: Mix, seed: list[int], *rules: Rule | None
+) -> Any:
+    lesson = Lesson.draw(seed, weighted, kinds)
     return lesson and collect(lesson, *rules)
