@@ -40,9 +40,10 @@ def test_a_rival_takes_most_of_the_links_that_leave(cloud, slabs):
 def test_a_width_is_taken_on_the_line_to_the_rival(cloud, slabs):
     labels, rivals, features = slabs
     own, other = (cloud.view[labels == cluster] for cluster in (1, rivals[1]))
-    way = other.mean(axis=0) - own.mean(axis=0)
-    width = (own @ way).std() / (way @ way)
-    assert features["width_in_distance"][1] == pytest.approx(np.log(width), abs=0.02)
+    own_trust, other_trust = (cloud.trust[labels == cluster] for cluster in (1, rivals[1]))
+    way = np.average(other, 0, other_trust) - np.average(own, 0, own_trust)
+    width = np.sqrt(np.cov(own @ way, aweights=own_trust, ddof=0)) / (way @ way)
+    assert features["width_in_distance"][1] == pytest.approx(np.log(width), abs=1e-4)
 
 
 def test_of_two_doubtful_pieces_only_the_lesser_goes_at_once():

@@ -171,3 +171,12 @@ def test_patches_grow_with_the_data_but_spare_a_rare_group(cloud_of):
     patches, rare = find_patches(cloud), cloud.view.sum(axis=1).argsort()[-20:]
     assert patches.max() < 5000
     assert np.isin(patches, patches[rare]).sum() == 20
+
+
+def test_no_background_joins_the_patches_of_a_far_denser_group(cloud_of):
+    # In many columns, a tight group holds the nearest neighbours of much of the background.
+    random = np.random.default_rng(0)
+    rows = np.vstack([random.uniform(-1, 1, (5000, 16)), random.normal(0, 0.03, (80, 16))])
+    cloud = cloud_of(rows)
+    patches, group = find_patches(cloud), np.square(cloud.view).sum(axis=1).argsort()[:80]
+    assert np.isin(patches, patches[group]).sum() == 80

@@ -66,9 +66,9 @@ def _join_small(
         _choose_partners(start, stop, *arrays, pull, exits, partners, means, peaks)
 
     map_blocks(choose, count, max(1, 2 * BLOCK * count // len(cloud)), cloud.threads)
-    if wanted >= _MANY:  # What surrounds a rare group would soon outnumber it, so nothing joins it.
-        np.copyto(partners, own, where=peaks[partners] | (means[partners] < means - _STEP))
-    return components(partners)
+    # What surrounds a rare group would soon outnumber it, so nothing joins it.
+    rare = (means[partners] < means - _STEP) | (peaks[partners] & (wanted >= _MANY))
+    return components(np.where(rare, own, partners))
 
 
 @kernel(_nrt=False, unroll=True)
