@@ -77,7 +77,9 @@ def read_inputs(
 ) -> Inputs:
     """Prepared as ``planned``, or else as the files and settings suggest."""
     with step("Reading"):
-        tables = {name: read_input(path, settings, planned) for name, path in files.items()}
+        tables = {
+            name: read_input(path, settings, planned, threads) for name, path in files.items()
+        }
         inputs = prepare_inputs(tables, settings, planned, threads)
     notes = gap_notes(inputs.preparation, count_gaps(inputs.measured))
     return replace(inputs, notes=inputs.notes + notes)

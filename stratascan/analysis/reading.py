@@ -1,5 +1,6 @@
 """Reading the files that are to be clustered."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -16,8 +17,10 @@ SURELY_SMALL = 400  # Files this many times smaller than the memory are not meas
 _VALUE_BYTES = 20  # As read, measured and transformed.
 
 
-def read_input(path: Path, settings: Settings, saved: Preparation | None = None) -> pa.Table:
-    table = read_request(path, input_request(settings, saved))
+def read_input(
+    path: Path, settings: Settings, saved: Preparation | None = None, threads: int = 1
+) -> pa.Table:
+    table = read_request(path, replace(input_request(settings, saved), threads=threads))
     pa.default_memory_pool().release_unused()  # NumPy cannot reuse what Arrow parsed in.
     return table
 

@@ -55,6 +55,8 @@ class Request:
     """A sparse .npz matrix with more columns stays sparse: see `vectors.sparse_table`."""
     rows: range | None = None
     """Of an FCS or .npy file, only these rows are read."""
+    threads: int = 1
+    """That share the lines of a text file."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,9 @@ from hypothesis import strategies as st
 
 from stratascan.core.errors import InputError
 from stratascan.datasets import read_label_pair, read_labels, read_table
+from stratascan.io.readers import read_request
+from stratascan.io.sheets import delimited
+from stratascan.io.table import Request
 
 CLEAN = "name,größe,flux\nZoé,1.5,1200.25\nAnn,-2.25,30.5\nBob,0.75,\nCy,4.0,7.125\n"
 EXPECTED = {
@@ -228,3 +231,27 @@ def test_decimals_that_are_parsed_at_once_read_as_they_do_from_text(saved, monke
 def test_a_late_row_may_be_megabytes_long(saved):
     table = read_table(saved("x,text\n" + "1.5,a\n" * 400_000 + f"2.5,{'b' * 3_000_000}\n"))
     assert len(table["text"][-1].as_py()) == 3_000_000
+
+
+LINES = st.sampled_from(
+    ["1.5,2.5,3.5", "4,5,6", "", "7.5,8.5", "1,2,3,", "1,x,3", "1,2,3,4", "# c"]
+)
+
+
+@given(st.lists(LINES, max_size=30), st.sampled_from(["\n", "\r\n", "\r"]), st.integers(2, 9))
+def test_threads_change_neither_the_table_nor_the_line_that_is_blamed(
+    tmp_path_factory, lines, end, threads
+):
+    path = tmp_path_factory.getbasetemp() / "shared.csv"
+    path.write_bytes(end.join(["a,b,c", *["0.5,1.5,2.5"] * 31, *lines, ""]).encode())
+
+    def read(count):
+        try:
+            return read_request(path, Request(threads=count)).to_pydict()
+        except InputError as error:
+            return str(error)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(delimited, "_SHARE_BYTES", 1)
+        assert len(delimited._shares(path.read_bytes(), 0, threads)) > 1 or end == "\r"
+        assert read(threads) == read(1)

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
@@ -21,6 +21,7 @@ import pyarrow.csv
 
 from stratascan.core.errors import InputError
 from stratascan.core.text import decode
+from stratascan.core.threads import map_blocks
 from stratascan.io.checks import check_size, damaged_if
 from stratascan.io.sheets.layout import (
     SAMPLE_ROWS,
@@ -39,6 +40,7 @@ _QUOTED_CELL = re.compile(r'(?<![^,;\t|\r\n])"(?:[^"]++|"")*+(?:"(?![^,;\t|\r\n]
 _SAMPLE_BYTES = 2_000_000
 _DECIDING_LINES, _DECIDING_CHARACTERS = 30, 2000
 _BLOCK_BYTES, _COLUMN_BYTES, _AHEAD_BYTES = 1 << 24, 1 << 16, 1 << 14
+_SHARE_BYTES = 1 << 22  # The least that is worth a thread.
 
 _Parsed = tuple[pa.Table, list[pyarrow.csv.InvalidRow]]  # The rows of the usual width, and others.
 
@@ -95,9 +97,8 @@ def _blocks_of_lines(file: TextIO) -> Iterator[list[str]]:
 
 
 def _table(text: bytes, start: int, skipped: int, dialect: _Dialect, request: Request) -> pa.Table:
-    columns = _split_rows(
-        text, start, dialect._replace(decimals=[]) if request.as_text else dialect, skipped
-    )
+    typed = dialect._replace(decimals=[]) if request.as_text else dialect
+    columns = _split_rows(text, start, typed, skipped, request.threads)
     mark = "," if dialect.delimiter == ";" else None
     return sheet_table(dialect.layout, columns, mark, request.as_text)
 
@@ -231,7 +232,9 @@ def _first_rows(text: str, delimiter: str) -> tuple[list[list[str]], list[int]]:
     return rows, starts
 
 
-def _split_rows(text: bytes, start: int, dialect: _Dialect, skipped: int) -> list[pa.ChunkedArray]:
+def _split_rows(
+    text: bytes, start: int, dialect: _Dialect, skipped: int, threads: int
+) -> list[pa.ChunkedArray]:
     """Columns of text or of floats, from byte ``start``, which ``skipped`` lines precede. Short
     rows end in missing values."""
     delimiter = dialect.delimiter
@@ -241,15 +244,16 @@ def _split_rows(text: bytes, start: int, dialect: _Dialect, skipped: int) -> lis
     if has_quotes and text.find(f'{delimiter} "'.encode(), start) >= 0:
         spaced = rf'(?:(?<=[{delimiter}]) +)?("[^"]*")'.encode()
         text, start = re.sub(spaced, rb"\1", text[start:]), 0
-    table, uneven = _parse(pa.py_buffer(text)[start:], dialect, has_quotes)
+    shares = _shares(text, start, 1 if has_quotes else threads)  # A quoted cell may span lines.
+    table, uneven = _parse(shares, dialect, has_quotes)
     if uneven:
         places = np.array([row.number - 1 for row in uneven])
         if places[-1] == len(table) + len(uneven) - 1 and not text.endswith((b"\n", b"\r")):
             _check_last_row(uneven[-1], delimiter)
         evened = "".join(_evened(row, delimiter, skipped) + "\n" for row in uneven)
-        mended, _ = _parse(pa.py_buffer(evened.encode()), dialect, has_quotes)
+        mended, _ = _parse([pa.py_buffer(evened.encode())], dialect, has_quotes)
         if mended.schema != table.schema:
-            return _split_rows(text, start, dialect._replace(decimals=[]), skipped)
+            return _split_rows(text, start, dialect._replace(decimals=[]), skipped, threads)
         if len(mended) != len(uneven):
             raise _unclosed_quote(skipped + uneven[-1].number)
         order = np.r_[np.delete(np.arange(len(table) + len(uneven)), places), places].argsort()
@@ -262,13 +266,33 @@ def _split_rows(text: bytes, start: int, dialect: _Dialect, skipped: int) -> lis
     return table.columns
 
 
-def _parse(body: pa.Buffer, dialect: _Dialect, has_quotes: bool) -> _Parsed:
+def _shares(text: bytes, start: int, threads: int) -> list[pa.Buffer]:
+    """Whole lines for each thread. Arrow's own threads would not know the number of each row."""
+    size = max(_SHARE_BYTES, (len(text) - start) // threads + 1)
+    cuts = {text.find(b"\n", place, -1) + 1 for place in range(start + size, len(text), size)}
+    bounds = pairwise([start, *sorted(cuts - {0}), len(text)])
+    return [pa.py_buffer(text)[first:stop] for first, stop in bounds]
+
+
+def _parse(shares: list[pa.Buffer], dialect: _Dialect, has_quotes: bool) -> _Parsed:
+    def parsed(typed: _Dialect, size: int) -> _Parsed:
+        parts = map_blocks(
+            lambda a, _: _parse_blocks(shares[a], typed, has_quotes, size),
+            len(shares),
+            1,
+            len(shares),
+        )
+        uneven, before = [], 0
+        for table, rows in parts:
+            uneven += [row._replace(number=before + row.number) for row in rows]
+            before += len(table) + len(rows)
+        return pa.concat_tables(table for table, _ in parts), uneven
+
     with damaged_if(pa.ArrowInvalid):
         # Small blocks stay in the cache. This fails on a longer row, or a word among decimals.
         with suppress(pa.ArrowInvalid):
-            size = min(dialect.width * _COLUMN_BYTES, _BLOCK_BYTES)
-            return _parse_blocks(body, dialect, has_quotes, size)
-        return _parse_blocks(body, dialect._replace(decimals=[]), has_quotes, _BLOCK_BYTES)
+            return parsed(dialect, min(dialect.width * _COLUMN_BYTES, _BLOCK_BYTES))
+        return parsed(dialect._replace(decimals=[]), _BLOCK_BYTES)
 
 
 def _parse_blocks(body: pa.Buffer, dialect: _Dialect, has_quotes: bool, size: int) -> _Parsed:
@@ -281,7 +305,6 @@ def _parse_blocks(body: pa.Buffer, dialect: _Dialect, has_quotes: bool, size: in
 
     table = pyarrow.csv.read_csv(
         pa.BufferReader(body),
-        # Only a single thread knows the number of each row.
         pyarrow.csv.ReadOptions(column_names=names, block_size=size, use_threads=False),
         pyarrow.csv.ParseOptions(
             delimiter=dialect.delimiter,

@@ -167,9 +167,14 @@ def _is_mostly_numbers(text: pa.ChunkedArray) -> bool:
 def _reason_by_spread(pooled: Sequence[pa.ChunkedArray]) -> str | None:
     if not all(map(is_numeric, pooled)):
         return None
-    parts = [_finite(as_floats(column)) for column in pooled]
-    extremes = {extreme for part in parts if len(part) for extreme in (part.min(), part.max())}
-    return "constant" if len(extremes) < 2 else None
+    for columns in [pooled[0][:_DECIDING_ROWS]], pooled:  # The first rows settle nearly all.
+        parts = [_finite(as_floats(column)) for column in columns]
+        if (
+            len({extreme for part in parts if len(part) for extreme in (part.min(), part.max())})
+            > 1
+        ):
+            return None
+    return "constant"
 
 
 def _finite(values: Floats) -> Floats:
