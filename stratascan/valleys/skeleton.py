@@ -16,7 +16,7 @@ from stratascan.valleys.merging.tree import MergeTree
 from stratascan.valleys.rules import Table, chance
 from stratascan.valleys.stages import Hierarchy
 
-_OF_TREE = ("patches", "children", "odds", "counts", "masses")
+_OF_TREE = ("patches", "children", "odds", "distances", "counts", "masses")
 
 
 @dataclass(frozen=True, eq=False)

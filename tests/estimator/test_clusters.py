@@ -124,6 +124,14 @@ def test_near_groups_stay_apart_though_the_others_are_far_away(random):
     assert_found(random.normal(np.c_[y // 2 * 40, y % 2 * 5.5]), y)
 
 
+@pytest.mark.parametrize("columns", [1, 2, 30])
+@pytest.mark.parametrize(("count", "size"), [(3, 8), (8, 200), (30, 40)])
+@pytest.mark.parametrize("gap", [40, 1e3, 1e6])
+def test_groups_are_found_however_far_apart_they_are(columns, count, size, gap):
+    y = np.arange(count).repeat(size)
+    assert_found(np.random.default_rng(0).normal(gap * y[:, None], size=(len(y), columns)), y)
+
+
 def test_binary_data_keeps_its_points(random):
     y = random.integers(3, size=6000)
     assert_found((random.random((3, 40)) < 0.5)[y] ^ (random.random((6000, 40)) < 0.05), y)

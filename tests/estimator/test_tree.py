@@ -62,6 +62,15 @@ def test_a_cut_at_fewer_merges_even_a_small_cluster_that_lies_far_from_all():
     assert np.mean(StrataSCAN(n_clusters=4).fit_predict(rows) < 0) < 0.01
 
 
+@pytest.mark.parametrize("columns", [2, 8, 50])
+@pytest.mark.parametrize(("near", "far"), [(25, 100), (25, 3000), (1000, 1e5)])
+def test_of_groups_that_are_all_clearly_apart_a_cut_joins_the_nearest(columns, near, far):
+    random = np.random.default_rng(0)
+    ways = ortho_group.rvs(columns, random_state=0)[:2]
+    rows = random.normal(np.c_[TRUTH // 2 * far, TRUTH % 2 * near] @ ways)
+    assert adjusted_rand_score(TRUTH // 2, StrataSCAN(n_clusters=3).fit_predict(rows)) > 0.99
+
+
 def test_a_count_and_a_least_size_both_hold():
     labels = StrataSCAN(n_clusters=9, min_cluster_size=90).fit_predict(X)
     assert np.bincount(labels + 1)[1:].min() >= 90

@@ -64,6 +64,7 @@ SCARCE: Mix = {
     shapes.tiles: (3, 150, 800),
     shapes.curves: (6, 150, 800),
     plain.strays: (10, 300, 3_000),
+    plain.remote: (18, 12, 12_000),
     plain.replicates: (3, 1_000, 8_000),
     plain.wells: (2, 500, 10_000),
     fields.specks: (3, 3_000, 30_000),

@@ -6,12 +6,14 @@ from numpy.random import Generator
 from stratascan.datasets.problems.draws import (
     Problem,
     background_share,
+    frame,
     group_sizes,
     in_noise,
     log_uniform,
     one_of,
     place_apart,
     stack,
+    standard,
     whole,
     with_background,
 )
@@ -44,6 +46,29 @@ def strays(rng: Generator, n: int) -> Problem:
     count = int(n * log_uniform(rng, 0.015, 0.15))
     noise = rng.uniform(low - margins[0], high + margins[1], (count, columns))
     return with_background(problem, noise)
+
+
+def remote(rng: Generator, n: int) -> Problem:
+    """Groups, round or thin, that lie up to a million of their own widths apart: bursts in time,
+    towns on a map. They are too few or too large to be the `replicates` of single rows."""
+    columns = one_of(rng, 1, 1, 1, 2, 2, 2, 3, 5, 8, 24, 100)
+    share = min(background_share(rng, 0.3), 0.8) * (n > 150)
+    n, least = int(n * (1 - share)), 15 if share else 5
+    count = int(log_uniform(rng, 2, min(150, max(3, n / (least + 5), min(12, n / least)))))
+    rank = min(columns, one_of(rng, 1, 2, 2, 3))
+    side = int(np.ceil(count ** (1 / rank))) * one_of(rng, 1, 1, 2, 5)
+    sites = rng.permutation(np.indices([side] * rank).reshape(rank, -1).T)[:count]
+    centres = sites + rng.uniform(-1, 1, sites.shape) * one_of(rng, 0, 0.15)
+    centres = centres @ frame(rng, rank, columns)
+    centres *= 2.5 + log_uniform(rng, 1, one_of(rng, 10, 300, 1e4, 1e6))
+    law = one_of(rng, "normal", "normal", "box", "heavy", "skewed")
+    decay, scatter = one_of(rng, 0, 0, 0, 1, log_uniform(rng, 2, 12)), one_of(rng, 0, 0, 1, 3)
+    groups, axes = [], frame(rng, columns, columns)
+    for size in group_sizes(rng, n, count, one_of(rng, 0, 0, 0.7), least):
+        points = standard(rng, size, columns, law) * np.arange(1.0, columns + 1) ** -decay
+        radius = np.quantile(np.linalg.norm(points, axis=1), 0.99)
+        groups.append(points @ rng.permutation(axes) / radius * np.exp(-rng.uniform(0, scatter)))
+    return in_noise(rng, [own + centre for own, centre in zip(groups, centres, strict=True)], share)
 
 
 def replicates(rng: Generator, n: int) -> Problem:

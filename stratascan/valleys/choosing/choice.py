@@ -21,6 +21,7 @@ _COVER = 1.6  # With a given count, the worth of leaving no cluster's points out
 _KEEP = 1.7  # And of keeping a sure cluster that is no speck: more than any merge costs.
 _BALANCE = 1.5  # And the worth of even sizes, as the count says how large a usual cluster is.
 _JOIN = 0.15  # And the cost of each nat of surprise that two clusters should be one.
+_FAR = 0.4  # And of each nat by which they lie further apart than any that must be joined.
 HOPELESS = 0.01  # A node of a lower match gets no second look.
 
 
@@ -85,7 +86,10 @@ def _choose_count(
     joins = (covered[tree.children] > 0).all(axis=1)
     owners = owners_of(tree.children, natural)
     joins &= owners[tree.leaves :] < 0
-    surprise = np.append(np.zeros(tree.leaves), joins * np.logaddexp(0, -tree.odds.clip(-8)))
+    costs = _JOIN * np.logaddexp(0, -tree.odds.clip(-8))
+    if len(natural) > count:  # All clear gaps are as surprising, so their widths must decide.
+        needed = np.sort(tree.distances[joins])[len(natural) - count - 1]
+        costs += _FAR * (tree.distances - needed).clip(0, 3)
     sure = forecast.match**4 * np.minimum(1, 3 * bulk) ** 2
     worths = np.append((sure / tree.masses)[natural], 0)[owners]
     gains = (
@@ -93,7 +97,7 @@ def _choose_count(
         + _KEEP * covered_by(tree.children, tree.masses * worths, natural)
         + _BALANCE * np.sqrt(bulk)
         + _COVER * max(count, len(natural)) * covered / (covered[-1] or 1)
-        - _JOIN * _sum_up(tree.children, surprise)
+        - _sum_up(tree.children, np.append(np.zeros(tree.leaves), joins * costs))
     )
     return best_count(tree.children, np.where(large, gains, -np.inf), count)
 

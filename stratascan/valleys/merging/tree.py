@@ -28,6 +28,7 @@ class MergeTree:
     patches: Ints  # Of each point.
     children: Ints  # Of each merge: the smaller node, then the larger.
     odds: Floats  # Of each merge: the log odds that its children are one group.
+    distances: Floats  # Of each merge: the log of the distance between its children's centres.
     seams: Table  # Of each merge.
     nodes: Table  # Of each node: its group_features.
     counts: Floats  # Of each node.
@@ -80,7 +81,11 @@ def grow_tree(cloud: Cloud, judge: Judge) -> MergeTree:
         if stalled and not bridged:
             continue
         larger = np.log(sizes[pairs[:, 1]])
-        surest = _surest(verdicts - _PATIENCE * (larger - larger.mean()))
+        priority = verdicts - _PATIENCE * (larger - larger.mean())
+        if stalled and not seams.sums[:, g.LINKS].any():
+            # The rule knows only that these are apart, so the nearest merge first.
+            priority = -2 * np.log(seams.lows[offered, g.GAP] / seams.lows[:, g.GAP].min())
+        surest = _surest(priority)
         done = leaves - count
         hosts = np.arange(count)
         state = sums, node_of, sections, node_sums, children, done, hosts, np.zeros(count)
@@ -101,7 +106,8 @@ def grow_tree(cloud: Cloud, judge: Judge) -> MergeTree:
     merges = Table(judged.names, np.hstack(closed or [judged.values]))
     nodes = Table.of(group_features(cloud, node_sums, node_rims))
     counts, masses = node_sums[:, g.COUNT].copy(), node_sums[:, g.MASS].copy()
-    return MergeTree(patches, children, odds, merges, nodes, counts, masses, neighbors)
+    distances = merges.named().get("distance_in_whole", odds)  # With one leaf, both are empty.
+    return MergeTree(patches, children, odds, distances, merges, nodes, counts, masses, neighbors)
 
 
 def _surest(odds: Floats) -> Ints:

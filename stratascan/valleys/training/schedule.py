@@ -45,7 +45,7 @@ class Schedule:
 
     def more_trees(self, merge: Rule) -> list[GrownTree]:
         usual = self._teach(3, 12_500, examples.grown_tree, merge)
-        return usual + self._teach(9, 5_000, examples.grown_tree, merge, kinds=SCARCE)
+        return usual + self._teach(9, 5_800, examples.grown_tree, merge, kinds=SCARCE)
 
     def choosing_rules(self, trees: list[GrownTree]) -> tuple[Rule, Rule]:
         seen = self._map(examples.node_examples, trees, None)
@@ -60,14 +60,14 @@ class Schedule:
         seen = lessons(5, 300, teach, *earlier, rule)
         rule = self._fit(seen, (48, 32), 12_000, blur=0.08)
         seen += lessons(6, 1_700, teach, *earlier, rule)
-        seen += lessons(10, 450, teach, *earlier, rule, kinds=SCARCE)
+        seen += lessons(10, 520, teach, *earlier, rule, kinds=SCARCE)
         return self._fit(seen, (48, 32), 60_000, blur=0.05)
 
     def confidence_rule(self, *earlier: Rule) -> Rule:
         teach = examples.confidence_examples
         rule = self._fit(self._teach(7, 300, teach, *earlier, None), (32, 16), 2_000, blur=0.1)
         seen = self._teach(8, 2_400, teach, *earlier, rule)
-        seen += self._teach(11, 700, teach, *earlier, rule, kinds=SCARCE)
+        seen += self._teach(11, 800, teach, *earlier, rule, kinds=SCARCE)
         return self._fit(seen, (32, 16), 8_000, blur=0.1, voters=4)
 
     def _teach(
