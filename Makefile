@@ -1,19 +1,19 @@
 # Each target installs what it needs into $(VENV), at the versions in constraints.txt.
-#   PYTHON=python3.13   the interpreter of a new environment
+#   PYTHON=python3.15   the interpreter of a new environment
 #   DATA_DIR=path       real data sets
 #   WORKERS=1           test processes; by default one a core, up to four
 #   ARGS="..."          further options for the target's command
-PYTHON ?= python3
-VENV ?= .venv
-OLDEST ?= 3.11
+OLDEST := $(shell cat .python-version)
 NEWEST ?= 3.15
+PYTHON ?= $(or $(shell command -v python$(OLDEST)),python3)
+VENV ?= .venv
 WORKERS ?= auto
 PY = $(VENV)/bin/python
 DATA = $(if $(DATA_DIR),--data-dir "$(DATA_DIR)")
 TEST_DATA = $(if $(DATA_DIR),STRATASCAN_DATA="$$(cd "$(DATA_DIR)" && pwd)")
 PYTEST = -m pytest -n $(WORKERS) --maxprocesses 4 --dist loadfile $(ARGS)
 
-.PHONY: run test test-bounds test-lowest test-newest constraints lint benchmark quality train data reproduce reproduce-full extras
+.PHONY: run test test-newest constraints lint benchmark quality train data reproduce reproduce-full extras
 
 run: $(VENV)/installed-core
 	$(PY) -m stratascan run quick $(ARGS)
@@ -21,19 +21,14 @@ run: $(VENV)/installed-core
 test: $(VENV)/installed-dev
 	$(TEST_DATA) $(PY) $(PYTEST)
 
-# These two ignore constraints.txt: they test the ends of the ranges in pyproject.toml.
-test-bounds: test-lowest test-newest
-test-lowest: INTERPRETER = $(OLDEST)
-test-lowest: RESOLUTION = lowest-direct
-test-newest: INTERPRETER = $(NEWEST)
-test-newest: RESOLUTION = highest
-test-lowest test-newest: $(VENV)/installed-dev
-	$(PY) -m uv venv --clear --python $(INTERPRETER) build/$@
-	$(PY) -m uv pip install --python build/$@ --resolution $(RESOLUTION) --all-extras -r pyproject.toml -e .
+# It ignores constraints.txt, to show what the next release of Python or of a library would break.
+test-newest: $(VENV)/installed-dev
+	$(PY) -m uv venv --clear --python $(NEWEST) build/$@
+	$(PY) -m uv pip install --python build/$@ --all-extras -r pyproject.toml -e .
 	$(TEST_DATA) STRATASCAN_SLOW=1 NUMBA_CACHE_DIR="$(CURDIR)/build/$@/numba" build/$@/bin/python $(PYTEST)
 
 constraints: $(VENV)/installed-dev
-	$(PY) -m uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+	$(PY) -m uv pip compile pyproject.toml --all-extras --universal --python-version $(OLDEST) \
 		--no-header --no-annotate --upgrade -o constraints.txt
 
 lint: $(VENV)/installed-dev
@@ -64,7 +59,7 @@ reproduce-full: $(VENV)/installed-evoc,flowsom,leiden,umap
 extras: $(VENV)/installed-anndata,dask,flowsom,leiden,plotly,umap
 
 $(VENV)/bin/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("StrataSCAN needs Python 3.11 or later: name one with PYTHON=")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 14) or sys.exit("StrataSCAN needs Python 3.14 or later: name one with PYTHON=")'
 	$(PYTHON) -m venv $(VENV)
 
 # The name of a stamp lists the extras that it stands for.

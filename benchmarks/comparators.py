@@ -73,4 +73,6 @@ def _paired(cells: pd.DataFrame, ours: str, theirs: str) -> pd.DataFrame:
     pairs = done[done.method == ours].merge(
         done[done.method == theirs], on=["case", "seed"], suffixes=("", "_theirs")
     )
-    return pairs.assign(agreement=list(map(adjusted_rand_score, pairs.labels, pairs.labels_theirs)))
+    return pairs.assign(
+        agreement=list(map(adjusted_rand_score, pairs.labels, pairs.labels_theirs, strict=True))
+    )

@@ -67,7 +67,7 @@ def threads(bench: Bench) -> Iterator[Table]:
     for case, alone in one.groupby("case", sort=False):
         shared = two[two.case == case]
         done = {*alone.status, *shared.status} == {"ok"}
-        same = done and all(map(np.array_equal, alone.labels, shared.labels))
+        same = done and all(map(np.array_equal, alone.labels, shared.labels, strict=True))
         times = alone.seconds.median(), shared.seconds.median()
         figures = (f"{value:.2f}" for value in (*times, times[0] / times[1]))
         rows.append([case, f"{alone.n.iloc[0]:,}", *figures, "yes" if same else "no"])

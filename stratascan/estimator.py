@@ -22,7 +22,7 @@ from stratascan.valleys.settings import as_config, check_parameters
 _ARTICLE_K = 32
 
 
-def _by_valleys(estimator: "StrataSCAN") -> bool:
+def _by_valleys(estimator: StrataSCAN) -> bool:
     if estimator.extraction == "article":
         raise AttributeError("Only the default extraction can do this, not the article's.")
     return True

@@ -138,7 +138,7 @@ class _Function:
     function: Callable[..., Any]
     params: Mapping[str, Any]
 
-    def fit(self, X: Any) -> "_Function":
+    def fit(self, X: Any) -> _Function:
         result = self.function(X, **self.params)
         self.labels_ = getattr(result, "labels", result)
         return self

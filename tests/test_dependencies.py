@@ -1,4 +1,4 @@
-"""What ``make test-lowest`` relies on: a lower bound for everything, and pins within the ranges."""
+"""Every dependency has a lower bound, and a pin within its range."""
 
 import tomllib
 from itertools import chain

@@ -49,12 +49,12 @@ class Clustering:
     def fitted_cluster(self) -> Ints:
         return self.cluster if self.unmerged is None else self.unmerged
 
-    def take(self, rows: slice | Ints) -> "Clustering":
+    def take(self, rows: slice | Ints) -> Clustering:
         arrays = {name: own for name, own in vars(self).items() if isinstance(own, np.ndarray)}
         changes: dict[str, Any] = {name: own[rows] for name, own in arrays.items()}
         return replace(self, **changes)
 
-    def named(self, naming: Naming) -> "Clustering":
+    def named(self, naming: Naming) -> Clustering:
         """With the clusters of one name merged."""
         if not naming.names:
             return self

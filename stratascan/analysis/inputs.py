@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise, starmap
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +49,7 @@ class Inputs:
     def spans(self) -> dict[str, slice]:
         """The rows of each file."""
         ends = np.cumsum([0, *map(len, self.tables.values())]).tolist()
-        return dict(zip(self.tables, map(slice, ends, ends[1:]), strict=True))
+        return dict(zip(self.tables, starmap(slice, pairwise(ends)), strict=True))
 
     @cached_property
     def labelled(self) -> Bools:
@@ -60,7 +61,7 @@ class Inputs:
     def rows(self) -> fitting.Rows:
         return fitting.make_rows(self.preparation, self.measured, self.prepared, self.labelled)
 
-    def aligned(self, batches: Batches, threads: int) -> "Inputs":
+    def aligned(self, batches: Batches, threads: int) -> Inputs:
         """Gaps are filled last, so that no batch effect can reach or move a stand-in."""
         prepared = self.prepared
         if any(map(batches.moves, self.tables)):

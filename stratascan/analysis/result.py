@@ -56,7 +56,7 @@ class RowCounts(NamedTuple):
     unassigned: int
 
     @classmethod
-    def of(cls, found: Clustering) -> "RowCounts":
+    def of(cls, found: Clustering) -> RowCounts:
         gapped = found.labelled & (found.missing > 0)
         return cls(len(gapped), int(gapped.sum()), int(np.sum(~found.labelled)))
 
@@ -193,7 +193,7 @@ class Analysis:
         labels = np.roll(np.union1d(known, self.clusters.labels), -1)
         present = np.isin(labels, self.clusters.labels)
         counts = np.zeros((len(samples), len(labels)), np.int64)
-        np.add.at(counts, np.ix_(of_file, present), self.counts)
+        np.add.at(counts, (of_file[:, None], np.flatnonzero(present)), self.counts)
         sample_of_row, columns = of_file[self.file_of_row], self.preparation.names
         medians = np.full((*counts.shape, len(columns)), np.nan)
         if len(samples) == 1 and not self.is_aligned:

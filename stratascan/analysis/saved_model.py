@@ -86,7 +86,7 @@ def _phenotypes_beside(path: Path, preparation: Preparation) -> Phenotypes | Non
             _by_label(read_table(path.with_name("clusters.csv")), "cluster"),
             _by_label(read_table(finer), "subcluster") if finer.exists() else {},
         )
-    except (InputError, OSError, LookupError, TypeError, ValidationError):
+    except InputError, OSError, LookupError, TypeError, ValidationError:
         return None
 
 

@@ -5,7 +5,7 @@ from dataclasses import asdict, fields, replace
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BaseModel,
@@ -32,7 +32,6 @@ _BESIDE_A_MODEL = {
     "files", "part", "model", "export", "subclusters", "samples", "align", "map", "memory",
 }  # fmt: skip
 Export = Literal["fcs", "h5ad", "csv"]
-Entry = TypeVar("Entry")
 
 
 class Settings(BaseModel):
@@ -174,7 +173,7 @@ def read_study(path: Path, files: list[str]) -> Study:
     return study
 
 
-def _read_entry(path: Path, key: str, default: Entry) -> Entry:
+def _read_entry[Entry](path: Path, key: str, default: Entry) -> Entry:
     try:
         return TypeAdapter(type(default)).validate_python(read_record(path).get(key, default))
     except ValidationError as error:

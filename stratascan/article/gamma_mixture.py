@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -10,8 +9,6 @@ from stratascan.article.gamma_kernels import balancing_slopes, sweep
 from stratascan.article.shells import Shells
 from stratascan.core.arrays import TINY, Floats, Ints
 from stratascan.core.threads import map_blocks
-
-Result = TypeVar("Result")
 
 # The columns of ``sums``, which has a row for each basis.
 _COUNT, _VOLUMES = 0, slice(1, None)
@@ -38,7 +35,7 @@ class Mixture:
         """The rates in the first shell, which measure density."""
         return self.rates[:, 0]
 
-    def densest_first(self) -> "Mixture":
+    def densest_first(self) -> Mixture:
         order = np.argsort(self.inner_rates, kind="stable")[::-1]
         return Mixture(self.weights[order], self.mu[order], self.slopes[order], self.rates[order])
 
@@ -65,7 +62,7 @@ class MixtureFitter:
             previous = log_likelihood
         return mixture.densest_first(), log_likelihood
 
-    def map_responsibilities(
+    def map_responsibilities[Result](
         self, mixture: Mixture, work: Callable[[Floats, slice], Result]
     ) -> list[Result]:
         """Call ``work(responsibilities, points)`` on consecutive blocks of points."""

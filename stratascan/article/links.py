@@ -27,7 +27,7 @@ class Links:
         join_pairs(parent, self.source, self.target)
         return flatten(parent)
 
-    def among(self, kept: Bools) -> "Links":
+    def among(self, kept: Bools) -> Links:
         """The links between the kept members, which are numbered anew."""
         position = np.cumsum(kept, dtype=np.int32) - 1
         inside = kept[self.source] & kept[self.target]

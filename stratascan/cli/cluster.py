@@ -121,7 +121,7 @@ def command(
     print_summary(cluster_files(chosen, out, threads, scheduler, replay=settings))
 
 
-def print_summary(analysis: "Analysis") -> None:
+def print_summary(analysis: Analysis) -> None:
     """The clusters, and the differences between conditions."""
     from stratascan.analysis.output.tables import cluster_table
     from stratascan.analysis.study.comparison import DISCOVERY

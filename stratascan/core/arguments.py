@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import wraps
 from inspect import signature
-from typing import Annotated, Any, ParamSpec, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import ConfigDict, Field, ValidationError, validate_call
@@ -17,11 +17,10 @@ Several = Annotated[int, Field(ge=2)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
 
-
-def checked(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+def checked[**Parameters, Result](
+    function: Callable[Parameters, Result],
+) -> Callable[Parameters, Result]:
     """Raise ``InputError``, naming the setting, for an argument outside its annotated range."""
     config = ConfigDict(arbitrary_types_allowed=True)
     validated = validate_call(config=config)(function)

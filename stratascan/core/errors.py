@@ -32,7 +32,7 @@ class Fault(NamedTuple):
     cause: str
 
 
-def first_fault(error: "ValidationError", names: Collection[str] = ()) -> Fault:
+def first_fault(error: ValidationError, names: Collection[str] = ()) -> Fault:
     """The first mistake that pydantic found, in plain words.
 
     Give the ``names`` of flat settings to have the closest suggested, and all the forms that a

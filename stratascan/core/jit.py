@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast, overload
+from typing import Any, cast, overload
 
 import llvmlite.binding as llvm
 import numba
@@ -20,16 +20,15 @@ from numba.core.runtime import rtsys
 from numba.core.typed_passes import NopythonRewrites
 from numba.core.untyped_passes import InlineClosureLikes
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 FAST = {"reassoc", "contract", "arcp"}  # For ``fastmath``: sums vectorise, and NaN is still NaN.
 _SETTINGS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _FOR_ARRAY_EXPRESSIONS = InlineClosureLikes, NopythonRewrites
 
 
 @overload
-def kernel(function: Function, /) -> Function: ...
+def kernel[Function: Callable[..., Any]](function: Function, /) -> Function: ...
 @overload
-def kernel(**options: Any) -> Callable[[Function], Function]: ...
+def kernel[Function: Callable[..., Any]](**options: Any) -> Callable[[Function], Function]: ...
 def kernel(function: Any = None, /, *, unroll: bool = False, **options: Any) -> Any:
     """``numba.njit`` with the project's settings; use as ``@kernel`` or ``@kernel(inline=...)``.
 
@@ -38,7 +37,7 @@ def kernel(function: Any = None, /, *, unroll: bool = False, **options: Any) -> 
     """
     options["pipeline_class"] = Compiler if unroll or options.get("_nrt", True) else _QuickCompiler
 
-    def compile_lazily(function: Function) -> Function:
+    def compile_lazily[Function: Callable[..., Any]](function: Function) -> Function:
         compiled = numba.njit(**_SETTINGS | options)(function)
         if not options.get("no_cpython_wrapper"):  # Or else it is cached within its callers.
             with suppress(RuntimeError):  # No folder is writable: compile in every process.

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any, TypeVar
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
@@ -21,8 +21,6 @@ from stratascan.core.files import atomic_path
 FORMAT_VERSION = 2
 _BAD_ARCHIVE = (BadZipFile, EOFError, NotImplementedError, SyntaxError, TokenError, zlib.error)
 _BAD_CONTENT = (LookupError, TypeError, ValueError)
-
-Section = TypeVar("Section")
 
 
 def write_model(path: Path, description: dict[str, Any], arrays: dict[str, Array]) -> None:
@@ -58,7 +56,9 @@ def add_sections(path: Path, sections: Mapping[str, bytes | Array]) -> None:
                 np.save(member, np.asarray(content))
 
 
-def read_section(path: Path, name: str, parse: Callable[[bytes], Section]) -> Section | None:
+def read_section[Section](
+    path: Path, name: str, parse: Callable[[bytes], Section]
+) -> Section | None:
     """A section, parsed, or None if the model has none of this name."""
     with open_model(path) as (_, arrays):
         return parse(arrays[name].item()) if name in arrays else None

@@ -29,7 +29,7 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def console(**options: Any) -> "Console":
+def console(**options: Any) -> Console:
     """A rich console that reads no markup. Pass users' text through ``printable`` first."""
     from rich.console import Console
 

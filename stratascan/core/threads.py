@@ -11,14 +11,13 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from numbers import Integral
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib import cpu_count
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from stratascan.core.errors import InputError
 
-Result = TypeVar("Result")
 _POINTS_AT_ONCE = 16_384
 _BRING_LIBRARIES = "scipy.linalg", "sklearn"  # Each has a BLAS or an OpenMP of its own.
 
@@ -37,7 +36,7 @@ def block_size(count: int, points: int) -> int:
     return _POINTS_AT_ONCE * count // max(points, 1) + 1
 
 
-def map_blocks(
+def map_blocks[Result](
     work: Callable[[int, int], Result], total: int, block: int, threads: int
 ) -> list[Result]:
     """Call ``work(start, stop)`` on consecutive blocks of ``range(total)``; results keep order.

@@ -27,7 +27,7 @@ class _Rows:
 
     def __init__(self, n: int, dimension: int, sizes: ArrayLike) -> None:
         check_shape(n, dimension)
-        counts = np.append(sizes, n - np.sum(sizes)).astype(np.int64)
+        counts = np.append(sizes, n - np.asarray(sizes).sum()).astype(np.int64)
         self.X = np.empty((n, dimension), np.float32)
         self.y = np.repeat(np.append(np.arange(len(counts) - 1), BACKGROUND), counts)
         *self.clusters, self.background = np.split(self.X, np.cumsum(counts[:-1]))

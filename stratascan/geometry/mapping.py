@@ -21,7 +21,7 @@ class RowMapping:
     components: Components | None = None
 
     @classmethod
-    def fit(cls, rows: Any, weights: Floats | None, metric: str) -> "RowMapping":
+    def fit(cls, rows: Any, weights: Floats | None, metric: str) -> RowMapping:
         if metric == "haversine" and rows.shape[1] != 2:
             raise InputError(
                 "metric='haversine' takes two columns, latitude and longitude, "
@@ -48,7 +48,7 @@ class RowMapping:
         return {f"sparse_{name}": np.asarray(value) for name, value in fields.items()}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array], metric: str) -> "RowMapping":
+    def from_arrays(cls, arrays: Mapping[str, Array], metric: str) -> RowMapping:
         if "sparse_axes" not in arrays:
             return cls(metric)
         columns, axes, by_direction = (arrays[f"sparse_{name}"] for name in Components._fields)

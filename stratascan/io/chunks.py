@@ -55,7 +55,7 @@ class Source:
         path, rows = self.runs[0]
         return width_of(next(self._read(Run(path, rows[:_PROBED_ROWS]), _PROBED_ROWS)))
 
-    def pieces(self, size: int) -> Iterator["Source"]:
+    def pieces(self, size: int) -> Iterator[Source]:
         """Of about ``size`` rows. Parquet's row groups stay whole, unless they are huge."""
         longest = size if self.schema is None or self.is_copy else max(size, _LONGEST_RUN)
         runs: list[Run] = []
@@ -212,7 +212,7 @@ def _widest(fields: Sequence[pa.Field]) -> pa.Field:
     try:
         schemas = [pa.schema([field]) for field in fields]
         return pa.unify_schemas(schemas, promote_options="permissive").field(0)
-    except (pa.ArrowInvalid, pa.ArrowTypeError):
+    except pa.ArrowInvalid, pa.ArrowTypeError:
         return fields[0].with_type(pa.large_string())
 
 

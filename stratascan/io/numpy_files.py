@@ -76,13 +76,13 @@ def array_columns(array: Array, stem: str) -> tuple[list[str], list[pa.Array]]:
         names, vectors = [stem], [array]
     else:
         names, vectors = [f"{stem}{n + 1}" for n in range(array.shape[1])], list(array.T)
-    return list(names), list(map(_as_column, names, vectors))
+    return list(names), list(map(_as_column, names, vectors, strict=True))
 
 
 def _as_column(name: str, vector: Array) -> pa.Array:
     try:
         return pa.array(vector.astype(vector.dtype.newbyteorder("="), copy=False))
-    except (pa.ArrowException, UnicodeError):
+    except pa.ArrowException, UnicodeError:
         held = clipped(str(vector.dtype)) if vector.ndim == 1 else "arrays"
         raise InputError(f"column {quoted(name)} holds {held}, which cannot be read.") from None
 

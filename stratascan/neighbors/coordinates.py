@@ -25,7 +25,7 @@ class Frame:
     varying: Ints  # The columns that are not constant.
 
     @classmethod
-    def fit(cls, X: Floats, threads: int) -> "Frame":
+    def fit(cls, X: Floats, threads: int) -> Frame:
         """A frame that depends on neither the order of the rows nor their copies."""
         X = X if X.shape[1] < WIDE else _sample(X, threads)
         slabs = (X[:, first : first + WIDE // 2] for first in range(0, X.shape[1], WIDE // 2))

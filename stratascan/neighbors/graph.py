@@ -38,7 +38,7 @@ class KNNGraph:
         object.__setattr__(self, "distances", np.ascontiguousarray(self.distances, np.float32))
 
     @classmethod
-    def empty(cls, n_samples: int, k: int) -> "KNNGraph":
+    def empty(cls, n_samples: int, k: int) -> KNNGraph:
         """A graph for a search to fill."""
         return cls(np.empty((n_samples, k), np.int32), np.empty((n_samples, k), np.float32))
 

@@ -216,7 +216,7 @@ class NeighborIndex:
         return KNNGraph(points[found.indices], found.distances * cells.scale)
 
     @cached_property
-    def _by_cells(self) -> "NeighborIndex":
+    def _by_cells(self) -> NeighborIndex:
         return NeighborIndex(self.points, backend="cells", n_jobs=self.n_jobs)
 
     @cached_property

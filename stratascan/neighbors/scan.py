@@ -41,7 +41,7 @@ class Queries(NamedTuple):
     homes: Ints  # The cell that each lies in.
     selves: Ints  # The point that each is, and must not find, or -1.
 
-    def take(self, chosen: Any) -> "Queries":
+    def take(self, chosen: Any) -> Queries:
         return Queries(self.points[chosen], self.homes[chosen], self.selves[chosen])
 
 

@@ -109,7 +109,7 @@ def _recorded(experiment: str, folder: Path) -> pa.Table | None:
         with (folder / f"{experiment}.parquet").open("rb") as file:
             saved = pq.ParquetFile(file)
             return saved.read() if b"provenance" in (saved.schema_arrow.metadata or ()) else None
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 

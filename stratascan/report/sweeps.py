@@ -34,7 +34,7 @@ class Sweep:
     inputs: pd.Series  # Equal for cases that share their fits, and so their data.
 
     @classmethod
-    def of(cls, rows: list[Row], score: str) -> "Sweep":
+    def of(cls, rows: list[Row], score: str) -> Sweep:
         cells = pd.DataFrame(rows, columns=["case", "method", "status", "suite", "key", score])
         cells = cells.astype({score: float}).assign(ok=cells.status == "ok")
         settings = {row["method"]: row["setting"] for row in rows}

@@ -61,7 +61,7 @@ class Progress(progress.Progress):
             self.console.print(printable(line))
 
 
-def print_results(run: "Run") -> None:
+def print_results(run: Run) -> None:
     """Means over completed cells, in the protocol's order: nothing is ranked."""
     from stratascan.runner.results import mean_text, summarise
 
@@ -102,7 +102,7 @@ def _print_suites(rows: list[Row]) -> None:
         print_table(lines.values(), first | {keys[name]: Column(name, "s") for name in shown})
 
 
-def warn_of_problems(run: "Run", rows: list[Row]) -> None:
+def warn_of_problems(run: Run, rows: list[Row]) -> None:
     """Say once why cells were skipped or failed."""
     _warn_of_skips(row["error"] for row in rows if row["status"] == "skipped")
     failed = {(row["method"], row["error"]): row for row in rows if row["status"] == "error"}
@@ -111,7 +111,7 @@ def warn_of_problems(run: "Run", rows: list[Row]) -> None:
         _log.warning("Error in %s on %s: %s See %s", row["method"], row["case"], row["error"], log)
 
 
-def warn_of_raw_cases(cases: Iterable["CaseVariant"]) -> None:
+def warn_of_raw_cases(cases: Iterable[CaseVariant]) -> None:
     """Say which files ``stratascan cluster`` would prepare, while the protocol does not."""
     raw = {case.entry.name: case.unlike_cluster for case in cases if case.unlike_cluster}
     for name, step in list(raw.items())[:MOST_PROBLEMS]:

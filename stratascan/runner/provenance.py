@@ -56,12 +56,12 @@ def _commit(checkout: Path) -> str | None:
         commit = git("describe", "--always", "--abbrev=40").strip()
         # `describe --dirty` writes the index, and leaves it locked if that write is killed.
         return f"{commit}-dirty" if git("status", "--porcelain", "-uno") else commit
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         return None
 
 
 def _processor() -> str:
     try:
         return re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
-    except (OSError, IndexError):
+    except OSError, IndexError:
         return platform.processor()

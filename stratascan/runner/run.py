@@ -107,7 +107,7 @@ class Runner:
                 records.pop(cell.key, None)
         return records
 
-    def run(self) -> "Run":
+    def run(self) -> Run:
         """Run the cells that have no result yet. The tables are written even after an interruption.
 
         Returns
@@ -150,7 +150,7 @@ class Runner:
         _log.warning("%s: %s, in %s", self.plan.name, counts, self.store.folder)
         return list(todo.values())
 
-    def _execute(self, todo: list[Cell], executor: Executor, run: "Run") -> None:
+    def _execute(self, todo: list[Cell], executor: Executor, run: Run) -> None:
         folder = self.plan.path.absolute().parent
 
         def job(cell: Cell) -> Job:
@@ -192,7 +192,7 @@ class Runner:
 class _Saver:
     """Stores outcomes. One that cannot be written is held, and tried again when the next ends."""
 
-    def __init__(self, run: "Run") -> None:
+    def __init__(self, run: Run) -> None:
         self.run = run
         self.failure: InputError | None = None
         self._held: list[tuple[Cell, Outcome]] = []

@@ -55,7 +55,7 @@ class Store:
             provenance = json.loads(path.read_bytes())
             newer = provenance["format_version"] > FORMAT_VERSION
             is_ours = newer or provenance.keys() >= _PROVENANCE_KEYS
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             is_ours = False
         if not is_ours:
             raise InputError(
@@ -95,7 +95,7 @@ class Store:
         path = self.folder / "plan.json"
         try:
             return _CELLS.validate_json(path.read_bytes())
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             raise InputError(
                 f"{path} is absent or damaged. Delete it and run the protocol again."
             ) from None
@@ -155,7 +155,7 @@ class Store:
                         archive.getinfo("labels.npy")
                     scores = {k: _defined(v, cell, only) for k, v in record.scores.items()}
                     records[key] = replace(record, scores=scores)
-            except (FileNotFoundError, NotADirectoryError):
+            except FileNotFoundError, NotADirectoryError:
                 continue
             except _DAMAGE:
                 _log.warning("%s is damaged: %s has to run again.", self.result_path(cell), cell)

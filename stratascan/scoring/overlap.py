@@ -32,7 +32,7 @@ class Overlap:
     def cluster_signal(self) -> Array:
         return self.cluster_sizes - self.cluster_background
 
-    def without_background(self) -> "Overlap":
+    def without_background(self) -> Overlap:
         """The table of target points alone. Emptied clusters stay, so that they are counted."""
         return replace(
             self,

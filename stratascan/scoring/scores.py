@@ -149,7 +149,9 @@ def score(
         background_majority_clusters=int(np.sum(table.cluster_background > table.cluster_signal)),
         targets_f1_080=int(np.sum(columns["f1"] >= 0.8)),
         targets_f1_090=int(np.sum(columns["f1"] >= 0.9)),
-        targets=tuple(map(TargetScore, *(column.tolist() for column in columns.values()))),
+        targets=tuple(
+            map(TargetScore, *(column.tolist() for column in columns.values()), strict=True)
+        ),
         **(_target_scores(table, columns, fragments, background_f1) if len(fragments) else {}),
     )
     undefined = undefined_scores(table.target_sizes.tolist(), len(true))

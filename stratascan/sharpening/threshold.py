@@ -47,7 +47,7 @@ class Sharpening:
         method: str | None = None,
         *,
         threshold_abs: float | None = None,
-    ) -> "Sharpening":
+    ) -> Sharpening:
         """Cut the original labels again from the stored scores, in linear time.
 
         Parameters

@@ -109,7 +109,7 @@ def make_cloud(points: Floats, weights: Floats, graph: KNNGraph, threads: int) -
         "near_growth": np.median(squash(growth[:, 0])),
         "growth_scatter": np.log(growth.sum(axis=1).std() + 0.05),
         "unit_weight": np.log(np.clip(unit_weight, 1, 30)),
-        "weight_scatter": squash(np.log(weights[sample]).std()),
+        "weight_scatter": squash(np.asarray(np.log(weights[sample]).std())),
     }
     names = ("densest", "dense", "sparse", "sparsest")
     summary |= dict(zip(names, squash(np.delete(quantiles, 2) - quantiles[2]), strict=True))

@@ -40,7 +40,7 @@ class Fit:
         cloud, tree, forecast = self.hierarchy
         return Skeleton(tree, forecast, cloud.unit_weight, self.stand_ins, self.clusters.nodes)
 
-    def cut(self, n_clusters: int, threads: int) -> "Fit":
+    def cut(self, n_clusters: int, threads: int) -> Fit:
         hierarchy = self.hierarchy._replace(cloud=replace(self.hierarchy.cloud, threads=threads))
         settings = replace(self.settings, n_clusters=n_clusters)
         clusters = find_clusters(hierarchy, settings, load_rules())

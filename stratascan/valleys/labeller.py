@@ -96,7 +96,7 @@ class Labeller:
         }
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array], n_jobs: int | None) -> "Labeller":
+    def from_arrays(cls, arrays: Mapping[str, Array], n_jobs: int | None) -> Labeller:
         rows = arrays["points"] * arrays["scale"]
         rows += arrays["centre"]
         index = NeighborIndex(rows, n_jobs=n_jobs)

@@ -21,18 +21,18 @@ class Table(NamedTuple):
     values: Floats
 
     @classmethod
-    def of(cls, features: Mapping[str, Array]) -> "Table":
+    def of(cls, features: Mapping[str, Array]) -> Table:
         return cls(tuple(features), np.array(list(features.values()), np.float32))
 
     @classmethod
-    def of_all(cls, tables: Sequence["Table"]) -> "Table":
+    def of_all(cls, tables: Sequence[Table]) -> Table:
         """The cases of several tables that have the same features."""
         return cls(tables[0].names, np.hstack([table.values for table in tables]))
 
-    def take(self, cases: Ints) -> "Table":
+    def take(self, cases: Ints) -> Table:
         return Table(self.names, self.values.take(cases, axis=1))
 
-    def join(self, other: "Table") -> "Table":
+    def join(self, other: Table) -> Table:
         """The features of both, for the same cases."""
         return Table(self.names + other.names, np.vstack((self.values, other.values)))
 

@@ -1,14 +1,13 @@
 """The estimator's parameters: their checks, and which extraction reads which."""
 
 from dataclasses import dataclass, fields
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from stratascan.core.arguments import Count, Positive, checked
 from stratascan.core.errors import InputError, suggestion
 
-Config = TypeVar("Config")
 Stage = Literal["noise-directions", "dithering", "second-look", "context", "membership"]
 
 
@@ -63,7 +62,7 @@ def check_parameters(
             )
 
 
-def as_config(kind: type[Config], value: Any) -> Config | None:
+def as_config[Config](kind: type[Config], value: Any) -> Config | None:
     """A configuration given as its class, as a dictionary of its fields, or not at all."""
     if value is None or isinstance(value, kind):
         return value

@@ -56,7 +56,7 @@ class Skeleton:
         return {f"tree_{name}": values for name, values in arrays.items()}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array], index: NeighborIndex) -> "Skeleton":
+    def from_arrays(cls, arrays: Mapping[str, Array], index: NeighborIndex) -> Skeleton:
         """``index`` is of the saved points, which it may have put in another order."""
         kept = {name: arrays[f"tree_{name}"] for name in _OF_TREE}
         kept["patches"] = kept["patches"][index.rows]

@@ -96,13 +96,6 @@ def test_each_matrix_of_an_h5ad_file(cells):
     assert table.column_names == ["east", "north"]
 
 
-def test_an_h5ad_file_whose_layers_have_the_key_none(cells, monkeypatch):
-    """From anndata 0.13, ``layers[None]`` is ``X``. Earlier versions are made to do the same."""
-    path = cells(X)
-    monkeypatch.setattr("anndata.AnnData.layers", property(lambda data: {None: X}, lambda *_: None))
-    np.testing.assert_array_equal(load_case(path).X, X)
-
-
 def test_an_h5ad_file_with_many_genes_gives_its_labels_and_its_components(cells):
     path = cells(sparse.eye(30, 25_000, format="csr"), obsm={"X_pca": X})
     assert read_labels(f"{path}:leiden").names == read_labels(path).names == {0: "a", 1: "b"}

@@ -27,9 +27,9 @@ def find_phenotypes(
     medians: Floats, levels: Floats, deviations: Floats, preparation: Preparation
 ) -> list[str]:
     """Such as ``CD3+ CD4+ CD8-``: each group's side of each column that has two sides."""
-    gates = np.array(list(map(_gate, levels.T, deviations)))
+    gates = np.array(list(map(_gate, levels.T, deviations, strict=True)))
     if np.isnan(gates).all():  # such as a tight group inside a broad one
-        gates = np.array(list(map(_gate, levels.T, deviations / 4)))
+        gates = np.array(list(map(_gate, levels.T, deviations / 4, strict=True)))
     cofactors = np.array(
         [np.nan if c.skewed else c.cofactor or np.nan for c in preparation.columns]
     )

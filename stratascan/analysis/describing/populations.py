@@ -37,7 +37,7 @@ class Populations:
     def phenotype_of(self) -> dict[int, str]:
         return dict(zip(self.labels.tolist(), self.phenotypes, strict=True))
 
-    def renamed(self, known: Mapping[int, str]) -> "Populations":
+    def renamed(self, known: Mapping[int, str]) -> Populations:
         """The same populations, with the ``known`` phenotypes in place of their own."""
         phenotypes = [known.get(label, own) for label, own in self.phenotype_of.items()]
         return replace(self, phenotypes=phenotypes)

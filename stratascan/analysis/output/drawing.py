@@ -37,7 +37,7 @@ class Drawing:
         named = {name.replace("_", "-"): str(value) for name, value in attributes.items()}
         return SubElement(self.group, tag, named)
 
-    def place(self, part: "Drawing", x: float, y: float) -> None:
+    def place(self, part: Drawing, x: float, y: float) -> None:
         self.add("g", transform=f"translate({x:.0f} {y:.0f})").append(part.group)
         self._hold(np.add([part.low, part.high], [x, y]))
 

@@ -141,7 +141,7 @@ def _earlier_results(folder: Path) -> Iterator[str]:
     """The files that the run in the folder's settings.json wrote, as far as their content shows."""
     try:
         settings = make_settings({}, folder / "settings.json")
-    except (InputError, OSError):
+    except InputError, OSError:
         return
     files = [shown_name(file.name) for file in settings.files]
     unwritten = {"files.csv": len(files) < 2, "model.npz": settings.model is not None}

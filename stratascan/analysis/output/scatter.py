@@ -64,7 +64,7 @@ def place_map(analysis: Analysis) -> Drawing | None:
     cut = cuts[np.abs(cuts - 180).argmin()] if len(cuts) else -180
     for array in (points, centres):
         array[:, 0] = (array[:, 0] - cut) % 360 + cut
-    middle = np.radians(min(80, abs(known[:, 1].min() + known[:, 1].max()) / 2))
+    middle = np.radians(np.minimum(80, abs(known[:, 1].min() + known[:, 1].max()) / 2))
     ends, shape = np.array(list(map(around, points.T))), _MAP_SIZE / (np.cos(middle), 1)
     reach = shape * np.max(np.ptp(ends, axis=1) / shape) / 2
     plot = Plot(*_MAP_SIZE, *(ends.mean(axis=1)[:, None] + np.outer(reach, [-1, 1])))

@@ -79,7 +79,7 @@ def abundance_plots(analysis: Analysis) -> Drawing | None:
     slanted = max(map(text_width, names)) > width / (len(names) + 0.2)
     for place in shown:
         shares = tally.shares[:, place]
-        plot = Plot(width, 150, [-0.6, len(names) - 0.4], [0, 1.1 * shares.max() or 0.01])
+        plot = Plot(width, 150, [-0.6, len(names) - 0.4], [0, 1.1 * float(shares.max()) or 0.01])
         _draw_shares(plot, tally, shares)
         plot.x_axis("", dict(enumerate(names)), slanted=slanted)
         plot.y_axis("", {tick: f"{100 * tick:.3g}%" for tick in round_numbers(plot.ys, most=4)})

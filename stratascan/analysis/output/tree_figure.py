@@ -61,7 +61,7 @@ def tree_order(analysis: Analysis, labels: Ints) -> list[int]:
     return labels[merges[-1][2].clusters].tolist() if merges else []
 
 
-def _main_split(tree: "ClusterTree", odds: Floats, node: int) -> tuple[float, Floats]:
+def _main_split(tree: ClusterTree, odds: Floats, node: int) -> tuple[float, Floats]:
     """The odds and the parts' sizes of the last merge in a node that is not with a speck."""
     while node >= tree.n_leaves:
         children = tree.children[node - tree.n_leaves]
@@ -71,7 +71,7 @@ def _main_split(tree: "ClusterTree", odds: Floats, node: int) -> tuple[float, Fl
     return _EDGE, np.empty(0)
 
 
-def _join(tree: "ClusterTree", odds: Floats, nodes: Ints) -> list[tuple[_Branch, _Branch, _Branch]]:
+def _join(tree: ClusterTree, odds: Floats, nodes: Ints) -> list[tuple[_Branch, _Branch, _Branch]]:
     """The merges that bring drawn clusters together, from the lowest: two parts and their union."""
     branches = {
         node: _Branch(_main_split(tree, odds, node)[0], [label], 0)

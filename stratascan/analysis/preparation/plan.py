@@ -48,7 +48,7 @@ def plan_preparation(tables: Sequence[pa.Table], choices: Choices) -> Preparatio
     codes: dict[int, int] = {}
     if not (markers or choices.plain or embedding):
         limits = {n: most for pair in pairs for n, most in zip(pair, MOST_DEGREES, strict=True)}
-        found = map(gap_code, measured.T, [limits.get(name, np.inf) for name in names])
+        found = map(gap_code, measured.T, [limits.get(name, np.inf) for name in names], strict=True)
         codes = {index: code for index, code in enumerate(found) if code}
         blank_codes(measured, codes)
     places = [Place(names.index(north), names.index(east)) for north, east in pairs]
@@ -94,7 +94,7 @@ def complete_rows(values: Floats, names: Sequence[str], tables: Sequence[pa.Tabl
     if not complete.any():
         raise InputError(
             f"{origin(tables[0]).path}: every row has a missing value, most often in "
-            f"{quoted(names[finite.sum(axis=0).argmin()])}. Exclude that column."
+            f"{quoted(names[int(finite.sum(axis=0).argmin())])}. Exclude that column."
         )
     return complete
 

@@ -22,7 +22,7 @@ class Budget:
     width: int
 
     @classmethod
-    def of(cls, asked: int | None, width: int) -> "Budget":
+    def of(cls, asked: int | None, width: int) -> Budget:
         """By default, what is free and what this process has loaded already."""
         return cls(min(asked or available_memory() + LIBRARY_BYTES // 2, memory_limit()), width)
 

@@ -61,7 +61,7 @@ class Lookout:
     """The sample's share of all rows."""
 
     @classmethod
-    def of(cls, sample: Floats, rate: float, threads: int) -> "Lookout | None":
+    def of(cls, sample: Floats, rate: float, threads: int) -> Lookout | None:
         """None if the sample has too few distinct rows to lead one to expect anything."""
         index = NeighborIndex(sample, n_jobs=threads)
         if len(index.points) < 4 * GROUP_ROWS:

@@ -38,7 +38,7 @@ class Totals:
     @classmethod
     def of(
         cls, pieces: Sequence[Piece], results: Results, study: Study, naming: Naming, by: Preparer
-    ) -> "Totals":
+    ) -> Totals:
         by_file: dict[str, Counter[int]] = {piece.file: Counter() for piece in pieces}
         medians, errors, gaps, width = [], [], [], len(by.preparation.columns)
         numbers = defaultdict(list)

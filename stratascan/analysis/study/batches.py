@@ -35,7 +35,7 @@ class Batches:
     notes: list[Note] = field(default_factory=list)
 
     @classmethod
-    def named_by(cls, study: Study) -> "Batches":
+    def named_by(cls, study: Study) -> Batches:
         return cls({file: sample.batch for file, sample in study.sample_of.items() if sample.batch})
 
     def moves(self, file: str) -> bool:
@@ -56,7 +56,7 @@ class Batches:
             known = np.isfinite(rows)
             complete, some = known.all(axis=1).sum(), known.any(axis=1).sum()
             if complete < min(_ENOUGH_ROWS, some / 4):
-                column = (counts := known.sum(axis=0)).argmin()
+                column = int((counts := known.sum(axis=0)).argmin())
                 raise InputError(
                     f"Batch {quoted(name)} has too few complete rows to be aligned: "
                     f"{quoted(columns[column])} is empty in {1 - counts[column] / len(rows):.0%} "

@@ -41,7 +41,7 @@ class Naming:
 
     def merged(self, labels: Ints) -> Ints:
         """The population of each of the fit's labels."""
-        lookup = np.append(np.arange(max([labels.max(), *self.names]) + 1), BACKGROUND)
+        lookup = np.append(np.arange(max([int(labels.max()), *self.names]) + 1), BACKGROUND)
         lookup[list(self.numbers)] = list(self.numbers.values())
         return lookup.astype(labels.dtype)[labels]
 
@@ -52,7 +52,7 @@ class Naming:
         """The name, or failing that the number."""
         return self.name(population) or str(population)
 
-    def updated(self, names: dict[int, str]) -> "Naming":
+    def updated(self, names: dict[int, str]) -> Naming:
         """With these names, of which an empty one removes a name. A cluster that they leave out
         goes with the population that it is in."""
         kept = {old: names.get(self.numbers[old], name) for old, name in self.names.items()}

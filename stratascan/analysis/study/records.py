@@ -47,4 +47,4 @@ def spelt_alike(texts: Sequence[str]) -> list[str]:
     spellings: dict[str, str] = {}
     folded = (normalize("NFKC", text).casefold().removesuffix(".") for text in texts)
     keys = (_PADDED.sub(r"\1", _JOINT.sub("", text)) for text in folded)
-    return list(map(spellings.setdefault, keys, texts))
+    return list(map(spellings.setdefault, keys, texts, strict=True))

@@ -45,7 +45,7 @@ class Study:
     samples: tuple[Sample, ...]
 
     @classmethod
-    def of_files(cls, files: Sequence[str]) -> "Study":
+    def of_files(cls, files: Sequence[str]) -> Study:
         """Without a sheet, each file is a sample."""
         return cls(tuple(Sample(file, (file,)) for file in files))
 

@@ -29,7 +29,7 @@ class Edges(NamedTuple):
     target: Ints
     weight: Floats
 
-    def take(self, chosen: Array) -> "Edges":
+    def take(self, chosen: Array) -> Edges:
         return Edges(self.source[chosen], self.target[chosen], self.weight[chosen])
 
 

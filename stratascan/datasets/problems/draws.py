@@ -1,7 +1,7 @@
 """The random draws that the kinds of problem are built from."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -9,8 +9,6 @@ from scipy.spatial import KDTree
 from scipy.special import gammaln
 
 from stratascan.core.arrays import BACKGROUND, Floats, Ints
-
-Option = TypeVar("Option")
 
 
 class Problem(NamedTuple):
@@ -26,7 +24,7 @@ def whole(rng: Generator, low: int, stop: int) -> int:
     return int(rng.integers(low, stop))
 
 
-def one_of(rng: Generator, *options: Option) -> Option:
+def one_of[Option](rng: Generator, *options: Option) -> Option:
     return options[rng.integers(len(options))]
 
 

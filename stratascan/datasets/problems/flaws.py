@@ -77,7 +77,7 @@ def _near_copies(rng: Generator, problem: Problem) -> Problem:
         rows = np.arange(len(problem.y)).repeat(whole(rng, 2, 8))
         X, y = problem.X[rows], problem.y[rows]
         return Problem(X + rng.normal(0, blur / 5, X.shape), y)
-    return echoed(rng, problem, blur, rng.uniform(1.5, 3), log_uniform(rng, 0.05, 1))
+    return echoed(rng, problem, float(blur), rng.uniform(1.5, 3), log_uniform(rng, 0.05, 1))
 
 
 def _copies(rng: Generator, problem: Problem) -> Problem:

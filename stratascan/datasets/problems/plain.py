@@ -55,6 +55,10 @@ def remote(rng: Generator, n: int) -> Problem:
     share = min(background_share(rng, 0.3), 0.8) * (n > 150)
     n, least = int(n * (1 - share)), 15 if share else 5
     count = int(log_uniform(rng, 2, min(150, max(3, n / (least + 5), min(12, n / least)))))
+    if n > 300 and rng.random() < 0.25:  # Many, and smaller than a neighbourhood.
+        size = log_uniform(rng, least + 4, 35)
+        count = int(min(n / size, log_uniform(rng, 20, 200)))
+        n = int(count * size)
     rank = min(columns, one_of(rng, 1, 2, 2, 3))
     side = int(np.ceil(count ** (1 / rank))) * one_of(rng, 1, 1, 2, 5)
     sites = rng.permutation(np.indices([side] * rank).reshape(rank, -1).T)[:count]

@@ -103,7 +103,7 @@ def requests(rng: Generator, n: int) -> Problem:
     X = said(words(count), y, variety) * rng.lognormal(0, 0.25, (count, 1))[y]
     X *= rng.beta(rng.uniform(1.5, 5), 1, (n, 1))
     pool = int(per_domain * rng.uniform(0.5, 2)) + 3
-    common = words(domains.max() + 1).repeat(pool, axis=0) * rng.uniform(0, 0.7)
+    common = words(int(domains.max()) + 1).repeat(pool, axis=0) * rng.uniform(0, 0.7)
     common, kin = unit_rows(common + words(len(common))), log_uniform(rng, 0.35, 1.2)
     for _ in range(whole(rng, 1, 4)):
         meant = (pool * domains + _by_zipf(rng, pool, count))[y]

@@ -100,7 +100,7 @@ def sheet_table(
         )
     index = [0] if len(names) > 1 and not names[0] else []  # as pandas and R write it
     typed = columns if as_text else typed_columns(names, columns, mark)
-    typed = list(map(_keeping_digits, names, columns, typed))
+    typed = list(map(_keeping_digits, names, columns, typed, strict=True))
     table = build_table(names, typed, notes=notes, index_columns=index)
     units = {
         name: unit

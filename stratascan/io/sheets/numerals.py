@@ -76,7 +76,7 @@ def typed_columns(
         ["."] if is_numeric(column) else _fitting_marks(_tidy(column[:_PROBE_ROWS]))
         for column in columns
     ]
-    typed = list(map(_quick_numbers, columns, marks))
+    typed = list(map(_quick_numbers, columns, marks, strict=True))
     cells = {i: _tidy(column) for i, column in enumerate(columns) if typed[i] is None}
     for index, column in cells.items():
         marks[index] = marks[index] and _fitting_marks(column)

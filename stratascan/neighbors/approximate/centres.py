@@ -30,7 +30,7 @@ class Centres(NamedTuple):
     squares: Floats  # Their squared distances, padded with NaN.
 
     @classmethod
-    def fit(cls, points: Floats, threads: int) -> tuple["Centres", Ints]:
+    def fit(cls, points: Floats, threads: int) -> tuple[Centres, Ints]:
         """Centres, and each point's cell. The points' order is random, so a prefix is a sample."""
         count = isqrt(len(points) // CELL) + 1
         regions = _fit_centres(points[: CELL * count], count, 8, threads)

@@ -44,12 +44,12 @@ class Coder(NamedTuple):
     dithers: Floats  # For points and for queries. Without it, equal columns would round alike.
 
     @classmethod
-    def empty(cls, tiles: int, columns: int) -> "Coder":
+    def empty(cls, tiles: int, columns: int) -> Coder:
         words = aligned((tiles, -(-columns // 4), LANES), np.int32)
         return cls.around(words, np.empty((tiles, 2, LANES), np.float32))
 
     @classmethod
-    def around(cls, tiles: Ints, sizes: Floats) -> "Coder":
+    def around(cls, tiles: Ints, sizes: Floats) -> Coder:
         words = np.zeros((GROUP, tiles.shape[1]), np.int32)
         dithers = (np.outer(np.sqrt([2, 5]), np.arange(4 * tiles.shape[1])) % 1 - 0.5) * 0.99
         scales = np.zeros((GROUP, 3), np.float32)
@@ -67,7 +67,7 @@ class Codes(NamedTuple):
     points: Floats
 
     @classmethod
-    def of(cls, points: Floats, centres: Floats, bounds: Ints, threads: int) -> "Codes":
+    def of(cls, points: Floats, centres: Floats, bounds: Ints, threads: int) -> Codes:
         starts = tile_starts(bounds)
         tiles, sizes, *_ = Coder.empty(starts[-1], points.shape[1])
         codes = cls(tiles, sizes, starts, bounds, centres, points)

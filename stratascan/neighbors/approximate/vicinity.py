@@ -33,7 +33,7 @@ class Vicinity(NamedTuple):
     squares: Floats
 
     @classmethod
-    def empty(cls, centres: Floats) -> "Vicinity":
+    def empty(cls, centres: Floats) -> Vicinity:
         tiles, columns = -(-len(centres) // LANES), centres.shape[1]
         return cls(
             centres,

@@ -56,7 +56,7 @@ class Command:
     def _own_times(self) -> list[float]:
         try:
             times = [float(word) for word in self.seconds.read_text().split()]
-        except (OSError, ValueError):
+        except OSError, ValueError:
             times = []
         if len(times) not in (1, 2) or not all(0 <= value < np.inf for value in times):
             raise InputError("The command must write its wall (and CPU) seconds to {seconds}.")

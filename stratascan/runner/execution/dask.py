@@ -91,7 +91,7 @@ class DaskExecutor:
         try:
             if worker in self._workers and (outcome := future.result(timeout=60)):
                 return outcome
-        except (distributed.KilledWorker, CancelledError, TimeoutError):
+        except distributed.KilledWorker, CancelledError, TimeoutError:
             pass
         except Exception as error:
             raise InputError(f"The worker at {worker.address} cannot run cells: {error}") from None

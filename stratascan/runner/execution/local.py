@@ -44,7 +44,7 @@ class Supervisor:
             pickle.dump(job, self.process.stdin)
             self.process.stdin.flush()
             return pickle.load(self.process.stdout)
-        except (EOFError, OSError, pickle.UnpicklingError):
+        except EOFError, OSError, pickle.UnpicklingError:
             self.stop()
             return Outcome(Record("error", "The cell's supervisor was stopped.", lost=True))
 

@@ -61,7 +61,7 @@ def peak_memory_mib() -> float:
     """The kernel's own high-water mark on Linux. Elsewhere, sampling has to find the peak."""
     try:
         return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
-    except (OSError, IndexError):
+    except OSError, IndexError:
         return psutil.Process().memory_info().rss / MIB
 
 

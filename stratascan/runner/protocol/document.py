@@ -38,7 +38,7 @@ class _Node:
 
     line: int
     value: Any = None
-    children: dict[str, "_Node"] = field(default_factory=dict)  # By folded key, or by position.
+    children: dict[str, _Node] = field(default_factory=dict)  # By folded key, or by position.
     values: int = 1
     characters: int = 0
     height: int = 0

@@ -102,8 +102,8 @@ def _check_size(protocol: Protocol, cases: list[CaseEntry]) -> None:
         raise InputError(f"{cells:,} cells are too many; the limit is {MAX_CELLS:,}.")
     of_cases = (_characters(case.params, case.obtain, case.file) for case in cases)
     of_methods = (_characters(m.params, m.estimator, m.command, m.uses) for m in protocol.methods)
-    characters = sum(map(mul, inputs, of_cases)) * sum(points)
-    characters += sum(map(mul, points, of_methods)) * sum(inputs)
+    characters = sum(map(mul, inputs, of_cases, strict=True)) * sum(points)
+    characters += sum(map(mul, points, of_methods, strict=True)) * sum(inputs)
     if characters > MAX_CHARACTERS:
         raise InputError(
             f"the settings of its {cells:,} cells come to {characters:,} characters; the limit is "

@@ -107,7 +107,7 @@ class Limits(_Section):
     timeout: Positive = 1200.0
     memory_mb: Positive = 8192.0
 
-    def overridden(self, *others: "Limits") -> "Limits":
+    def overridden(self, *others: Limits) -> Limits:
         changes = {
             name: getattr(other, name) for other in others for name in other.model_fields_set
         }

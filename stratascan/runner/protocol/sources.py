@@ -141,5 +141,5 @@ def _files(path: Path) -> set[Path]:
 def _versions(library: str) -> list[str]:
     try:
         return [metadata.version(_DISTRIBUTIONS.get(library, library))]
-    except (metadata.PackageNotFoundError, ValueError):
+    except metadata.PackageNotFoundError, ValueError:
         return sorted(map(metadata.version, _distributions().get(library, ())))

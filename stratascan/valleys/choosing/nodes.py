@@ -47,7 +47,7 @@ class Nodes:
     barriers: Floats  # For each of _BARRIERS, the highest inside it, by height and by size.
 
     @classmethod
-    def of(cls, tree: MergeTree) -> "Nodes":
+    def of(cls, tree: MergeTree) -> Nodes:
         # Copies make a group weightier, but by less than distinct points would.
         sizes = np.sqrt(tree.counts * np.maximum(tree.masses, tree.counts))
         heights = _heights(tree) + _BY_SIZE * np.log(sizes[tree.children].min(axis=1))

@@ -30,7 +30,7 @@ class Start:
     @classmethod
     def of(
         cls, cloud: Cloud, tree: MergeTree, forecast: Forecast, chosen: Ints, owners: Ints
-    ) -> "Start":
+    ) -> Start:
         count, density = len(chosen), _density(cloud, cloud.levels.T)
         totals = totals_by(owners, count, density, cloud.threads)
         sizes = np.append(tree.counts[chosen], len(cloud) - tree.counts[chosen].sum())

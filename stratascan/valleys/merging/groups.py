@@ -50,12 +50,12 @@ class Seams(NamedTuple):
     lows: Floats
 
     @classmethod
-    def empty(cls, count: int) -> "Seams":
+    def empty(cls, count: int) -> Seams:
         first, second = np.empty((2, count), np.int32)
         sums, lows = (np.empty((count, width), np.float32) for width in (_SEAM_SUMS, GAP + 1))
         return cls(first, second, sums, lows)
 
-    def take(self, rows: Ints | slice) -> "Seams":
+    def take(self, rows: Ints | slice) -> Seams:
         return Seams(self.first[rows], self.second[rows], self.sums[rows], self.lows[rows])
 
 

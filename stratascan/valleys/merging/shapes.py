@@ -60,7 +60,7 @@ def describe_shapes(fetched: Fetched, firsts: Ints, sizes: Ints, threads: int) -
     shapes = Shapes(firsts, sizes, scales, means, axes, *moments)
 
     def describe(start: int, stop: int) -> None:
-        along, image = np.empty((2, max(sizes[start:stop].max(), columns)), np.float32)
+        along, image = np.empty((2, sizes[start:stop].max(initial=columns)), np.float32)
         _describe(start, stop, fetched.offsets, fetched.shares, shapes, along, image)
 
     map_blocks(describe, count, block_size(count, int(sizes.sum())), threads)

@@ -77,7 +77,7 @@ def grow_tree(cloud: Cloud, judge: Judge) -> MergeTree:
         memory[:] = -1
         memory[offered] = np.arange(len(offered))
 
-        stalled = verdicts.max() < 0
+        stalled = bool(verdicts.max() < 0)
         if stalled and not bridged:
             continue
         larger = np.log(sizes[pairs[:, 1]])

@@ -38,7 +38,7 @@ class Lesson:
     random: np.random.Generator
 
     @classmethod
-    def draw(cls, seed: list[int], weighted: float = 0, kinds: Mix = KINDS) -> "Lesson | None":
+    def draw(cls, seed: list[int], weighted: float = 0, kinds: Mix = KINDS) -> Lesson | None:
         """A share of the problems is ``weighted``, as by a ``sample_weight`` of whole numbers."""
         _, (X, y) = random_problem(seed, kinds=kinds)
         random = np.random.default_rng([*seed, 1])

@@ -28,7 +28,7 @@ class Examples(NamedTuple):
     @classmethod
     def of(
         cls, whole: Mapping[str, float], cases: Table, targets: Floats, weight: float
-    ) -> "Examples":
+    ) -> Examples:
         constants = np.tile(list(whole.values()), (len(targets), 1))
         features = np.nan_to_num(np.hstack([constants, cases.values.T])).clip(-99, 99)
         return cls(

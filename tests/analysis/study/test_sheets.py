@@ -49,7 +49,7 @@ def test_a_sheet_finds_its_files_without_their_case_suffix_or_folders(saved, tmp
     for file in files:
         file.touch()
     sheet = saved("file,batch|A.FCS,1|b,1|D:\\run\\c.fcs,1")
-    assert all(map(Path.samefile, listed_files(sheet), files))
+    assert all(map(Path.samefile, listed_files(sheet), files, strict=True))
     (tmp_path / "b.csv").touch()
     with pytest.raises(InputError, match="could mean"):
         listed_files(sheet)
