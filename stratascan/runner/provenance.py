@@ -55,7 +55,8 @@ def _commit(checkout: Path) -> str | None:
     try:
         commit = git("describe", "--always", "--abbrev=40").strip()
         # `describe --dirty` writes the index, and leaves it locked if that write is killed.
-        return f"{commit}-dirty" if git("status", "--porcelain", "-uno") else commit
+        changed = git("status", "--porcelain", "-uno", ":!results")  # `reproduce` rewrites those.
+        return f"{commit}-dirty" if changed else commit
     except OSError, subprocess.CalledProcessError:
         return None
 

@@ -101,13 +101,17 @@ def test_cells_share_the_memory_of_the_control_group(run, monkeypatch):
 
 @pytest.mark.skipif(not shutil.which("git"), reason="git is not on the PATH")
 def test_noting_the_commit_writes_nothing_that_a_full_disk_could_leave_locked(tmp_path):
-    (tmp_path / "file").write_text("1")
+    (tmp_path / "results").mkdir()
+    for name in ("file", "results/table"):
+        (tmp_path / name).write_text("1")
     git = ["git", "-c", "user.name=a", "-c", "user.email=a@example.org", "-c", "commit.gpgsign=0"]
-    for arguments in (["init"], ["add", "file"], ["commit", "-m", "First"]):
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "First"]):
         subprocess.run([*git, *arguments], cwd=tmp_path, check=True)
     os.utime(tmp_path / "file", (1, 1))
     index = (tmp_path / ".git/index").read_bytes()
     clean = provenance._commit(tmp_path)
     assert (tmp_path / ".git/index").read_bytes() == index
+    (tmp_path / "results/table").write_text("2")
+    assert provenance._commit(tmp_path) == clean
     (tmp_path / "file").write_text("2")
     assert provenance._commit(tmp_path) == f"{clean}-dirty"
