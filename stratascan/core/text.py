@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from os.path import commonprefix
+from itertools import takewhile
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _LONGEST_SHOWN = 80
@@ -38,7 +38,7 @@ def clipped_apart(names: Sequence[str], most: int) -> list[str]:
     head, shown = most // 3, {}
     for short, group in alike.items():
         room = most - head - 1
-        shared = len(commonprefix([*group]))  # noqa: RUF071 (these are no paths)
+        shared = sum(takewhile(bool, (len(set(own)) == 1 for own in zip(*group, strict=False))))
         start = min(shared - room // 3, max(map(len, group)) - room)
         for name in group:
             apart = f"{name[:head]}…{clipped(name[start:], room)}"
