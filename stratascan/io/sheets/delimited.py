@@ -238,7 +238,7 @@ def _split_rows(
     """Columns of text or of floats, from byte ``start``, which ``skipped`` lines precede. Short
     rows end in missing values."""
     delimiter = dialect.delimiter
-    check_size(text.count(b"\n", start), dialect.width)
+    check_size(_count_lines(text, start), dialect.width)
     has_quotes = text.find(b'"', start) >= 0
     # Arrow takes a quote after a space as part of the text.
     if has_quotes and text.find(f'{delimiter} "'.encode(), start) >= 0:
@@ -264,6 +264,12 @@ def _split_rows(
             if (row := pc.index(pc.match_substring_regex(column, "[\r\n]"), True).as_py()) >= 0:
                 raise _unclosed_quote(skipped + row + 1)
     return table.columns
+
+
+def _count_lines(text: bytes, start: int) -> int:
+    """Several times faster than ``bytes.count``, in pieces that stay in the cache."""
+    pieces = np.array_split(np.frombuffer(text, np.uint8)[start:], len(text) // 2**18 + 1)
+    return sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
 
 
 def _shares(text: bytes, start: int, threads: int) -> list[pa.Buffer]:
