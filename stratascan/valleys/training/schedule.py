@@ -27,25 +27,23 @@ class Schedule:
     jobs: int = -1
 
     def rules(self) -> Rules:
-        merge, trees = self.merge_rule()
-        node, context = self.choosing_rules(trees + self.more_trees(merge))
+        merge = self.merge_rule()
+        node, context = self.choosing_rules(self.trees(merge))
         member = self.member_rule(merge, node, context)
         confidence = self.confidence_rule(merge, node, context, member)
         return Rules(merge, node, context, member, confidence)
 
-    def merge_rule(self) -> tuple[Rule, list[GrownTree]]:
-        """The rule, and the trees that the one before it grew."""
+    def merge_rule(self) -> Rule:
         watch = examples.watch_merging
-        seen = [seams for seams, _ in self._teach(0, 200, watch, None)]
-        rule = self._fit(seen, (96, 64), 3_000, blur=0.13)
-        seen = [seams for seams, _ in self._teach(1, 1_200, watch, rule)]
+        rule = self._fit(self._teach(0, 200, watch, None), (96, 64), 3_000, blur=0.13)
+        seen = self._teach(1, 1_200, watch, rule)
         rule = self._fit(seen, (96, 64), 12_000, blur=0.13)
-        seams, trees = zip(*self._teach(2, 6_500, watch, rule), strict=True)
-        return self._fit([*seen, *seams], (96, 48), 45_000, blur=0.12, voters=2), list(trees)
+        seen += self._teach(2, 6_500, watch, rule)
+        return self._fit(seen, (96, 48), 45_000, blur=0.12, voters=2).as_stored()
 
-    def more_trees(self, merge: Rule) -> list[GrownTree]:
-        usual = self._teach(3, 12_500, examples.grown_tree, merge)
-        return usual + self._teach(9, 5_800, examples.grown_tree, merge, kinds=SCARCE)
+    def trees(self, merge: Rule) -> list[GrownTree]:
+        usual = self._teach(3, 15_000, examples.grown_tree, merge)
+        return usual + self._teach(9, 5_000, examples.grown_tree, merge, kinds=SCARCE)
 
     def choosing_rules(self, trees: list[GrownTree]) -> tuple[Rule, Rule]:
         seen = self._map(examples.node_examples, trees, None)
