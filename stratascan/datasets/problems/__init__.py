@@ -74,6 +74,14 @@ SCARCE: Mix = {
     fields.faint_neighbors: (5, 10_000, 200_000),
     subsets.rare_populations: (11, 5_000, 40_000),
 }
+# Few problems yield a cluster that may be no more than strays. The rule that gives up false
+# clusters gets these too: sparse noise, and sparse or small groups that look like it.
+DOUBTFUL: Mix = {
+    plain.strays: (12, 300, 3_000),
+    blobs.blobs: (2, 200, 2_000),
+    shapes.tiles: (2, 150, 2_000),
+    fields.spots: (4, 150, 3_000),
+}
 _LARGE = 0.03  # The share of problems that have up to _MOST_ROWS, among kinds that come large.
 _MOST_ROWS = 300_000
 

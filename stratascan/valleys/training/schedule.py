@@ -9,7 +9,7 @@ from typing import Any
 from joblib import Parallel, delayed
 
 from stratascan.core.threads import serial_libraries
-from stratascan.datasets.problems import KINDS, SCARCE, Mix
+from stratascan.datasets.problems import DOUBTFUL, KINDS, SCARCE, Mix
 from stratascan.valleys.rules import Rule, Rules
 from stratascan.valleys.training import examples
 from stratascan.valleys.training.examples import GrownTree, Lesson
@@ -63,10 +63,12 @@ class Schedule:
 
     def confidence_rule(self, *earlier: Rule) -> Rule:
         teach = examples.confidence_examples
+        earlier = tuple(rule.as_stored() for rule in earlier)
         rule = self._fit(self._teach(7, 300, teach, *earlier, None), (32, 16), 2_000, blur=0.1)
         seen = self._teach(8, 2_400, teach, *earlier, rule)
         seen += self._teach(11, 800, teach, *earlier, rule, kinds=SCARCE)
-        return self._fit(seen, (32, 16), 8_000, blur=0.1, voters=4)
+        seen += self._teach(12, 4_000, teach, *earlier, rule, kinds=DOUBTFUL)
+        return self._fit(seen, (32, 16), 10_000, blur=0.1, voters=4)
 
     def _teach(
         self,
