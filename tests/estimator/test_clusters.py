@@ -61,9 +61,11 @@ def test_more_data_does_not_fragment(family):
     assert_found(*make_dataset(family, n=300_000, seed=7), least=0.91)
 
 
-@pytest.mark.parametrize("columns", [1, 2, 5, 16, 200])
-def test_one_gaussian_is_one_whole_cluster(random, columns):
-    labels = StrataSCAN().fit_predict(random.normal(size=(2000, columns)))
+@pytest.mark.parametrize(
+    "shape", [(2000, 1), (2000, 2), (2000, 5), (2000, 16), (2000, 200), (20_000, 8)], ids=str
+)
+def test_one_gaussian_is_one_whole_cluster(random, shape):
+    labels = StrataSCAN().fit_predict(random.normal(size=shape))
     assert labels.max() == 0
     assert (labels == 0).mean() > 0.98
 
