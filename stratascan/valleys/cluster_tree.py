@@ -6,7 +6,7 @@ import numpy as np
 
 from stratascan.core.arrays import Floats, Ints
 from stratascan.core.errors import InputError
-from stratascan.valleys.choosing.choice import owners_of
+from stratascan.valleys.choosing.passes import owners_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,7 +8,7 @@ from stratascan.core.arrays import BACKGROUND, Floats, Ints
 from stratascan.core.threads import map_blocks
 from stratascan.neighbors import NeighborIndex
 from stratascan.neighbors.ordering import gather, members_of, spread_over, totals_by
-from stratascan.valleys.choosing.choice import owners_of
+from stratascan.valleys.choosing.passes import owners_of
 from stratascan.valleys.cloud import BLOCK, Cloud
 from stratascan.valleys.membership.settling import Membership
 from stratascan.valleys.merging.tree import MergeTree

@@ -1,7 +1,7 @@
 """The fitted rules: small perceptrons over named features, stored as plain arrays."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -63,6 +63,11 @@ class Rule:
             hidden += bias[:, None]
         return hidden
 
+    def as_stored(self) -> Rule:
+        """With the half floats that a file keeps: a rounding can change the order of merges."""
+        layers = tuple((_rounded(weights), _rounded(bias)) for weights, bias in self.layers)
+        return replace(self, layers=layers)
+
     def _scaled(self, values: Floats, features: slice) -> Floats:
         low, high = self.low[features, None], self.high[features, None]
         scaled = np.fmax(values, low)
@@ -108,6 +113,10 @@ def load_rules(path: Path = SHIPPED) -> Rules:
             )
 
         return Rules(*(read(field.name) for field in fields(Rules)))
+
+
+def _rounded(values: Floats) -> Floats:
+    return values.astype(np.float16).astype(np.float32)
 
 
 def chance(logits: Floats) -> Floats:

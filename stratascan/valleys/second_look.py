@@ -12,6 +12,7 @@ from stratascan.core.arrays import Floats, Ints
 from stratascan.core.kmeans import group_means
 from stratascan.geometry.projection import in_basis
 from stratascan.valleys.choosing import choice
+from stratascan.valleys.choosing.passes import owners_of
 from stratascan.valleys.cloud import Cloud
 from stratascan.valleys.space import MakeIndex, Space, cloud_of, linked
 from stratascan.valleys.stages import Hierarchy
@@ -38,7 +39,7 @@ def second_look(
         return space, first
     cloud, tree, forecast = first
     chosen = choice.choose(tree, forecast)
-    owners = choice.owners_of(tree.children, chosen)[tree.patches]
+    owners = owners_of(tree.children, chosen)[tree.patches]
     if len(chosen) < 2 or (metric := parting_metric(space.points, owners, cloud.trust)) is None:
         return space, first
     basis = metric if space.basis is None else space.basis @ metric

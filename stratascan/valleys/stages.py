@@ -9,6 +9,8 @@ from stratascan.core.arrays import Bools, Floats, Ints
 from stratascan.core.threads import serial_libraries
 from stratascan.valleys.choosing import choice
 from stratascan.valleys.choosing.nodes import Forecast, Nodes
+from stratascan.valleys.choosing.outlines import find_outlines
+from stratascan.valleys.choosing.passes import best_nodes, covered_by
 from stratascan.valleys.cloud import Cloud
 from stratascan.valleys.clusters import Clusters, describe, final_labels
 from stratascan.valleys.membership import settling
@@ -39,7 +41,7 @@ def build_hierarchy(cloud: Cloud, merge: Rule, node: Rule, context: Rule | None)
         tree = merge_by_rule(cloud, merge)
         if tree.leaves == 1:  # All rows are the same.
             return Hierarchy(cloud, tree, Forecast(np.ones(1), np.ones(1), np.zeros(1)))
-        nodes = Nodes.of(tree)
+        nodes = Nodes.of(tree, find_outlines(cloud, tree))
         forecast = choice.first_forecast(nodes, cloud.summary, node, cloud.threads)
         if context is not None:
             forecast = choice.second_forecast(
@@ -118,7 +120,7 @@ def _apart(tree: MergeTree, chosen: Ints, least: float) -> Ints:
     """The greatest nodes of background that hardly any link leaves: flat regions by themselves."""
     if len(chosen) == 0:
         return np.array([len(tree.masses) - 1])
-    free = choice.covered_by(tree.children, tree.masses, chosen) == 0
+    free = covered_by(tree.children, tree.masses, chosen) == 0
     sealed = tree.nodes.named()["leak"] < np.log(_SEALED)
     gains = np.where(free & sealed & (tree.masses >= least), tree.counts, -1)
-    return choice.best_nodes(tree.children, gains)
+    return best_nodes(tree.children, gains)

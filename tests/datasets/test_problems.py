@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.neighbors import NearestNeighbors
 
-from stratascan.datasets.problems import KINDS, SCARCE, flaws, random_problem, subsets
+from stratascan.datasets.problems import KINDS, SCARCE, blobs, flaws, random_problem, subsets
 from stratascan.datasets.problems.draws import Problem, drawn_together, place_apart, with_variants
 
 EVERY_KIND = SCARCE | KINDS
@@ -38,6 +38,13 @@ def test_a_wide_background_may_get_rare_groups_that_stand_clear_of_it():
         reach = np.median(np.linalg.norm(rows - rows.mean(axis=0), axis=1))
         inside = np.linalg.norm(X - rows.mean(axis=0), axis=1) < reach
         assert len(rows) <= 200 and np.mean(y[inside] == group) > 0.8
+
+
+def test_spaced_rows_keep_their_distance():
+    for seed in range(5):
+        X, _ = blobs.spaced(np.random.default_rng(seed), 300)
+        gaps = NearestNeighbors(n_neighbors=1).fit(X).kneighbors()[0]
+        assert gaps.min() > 0.6 * np.median(gaps)
 
 
 def test_groups_are_placed_as_far_apart_as_asked():

@@ -37,7 +37,7 @@ def random(request):
         ("ultrasparse_16d", 0.99),
         ("overlapping_density_16d", 0.78),
         ("moons_2d", 0.98),
-        ("rings_2d", 0.91),
+        ("rings_2d", 0.93),
         ("overlap_8d", 0.97),
         ("imbalanced_16d", 0.99),
     ],
@@ -58,7 +58,7 @@ def test_groups_of_eight_are_found_in_wide_background():
 
 @pytest.mark.parametrize("family", ["moons_2d", "rings_2d", "imbalanced_16d"])
 def test_more_data_does_not_fragment(family):
-    assert_found(*make_dataset(family, n=300_000, seed=7), least=0.91)
+    assert_found(*make_dataset(family, n=300_000, seed=7), least=0.93)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from stratascan.neighbors import NeighborIndex
+from stratascan.valleys.choosing.nodes import Nodes
+from stratascan.valleys.choosing.outlines import find_outlines
 from stratascan.valleys.cloud import make_cloud
 from stratascan.valleys.rules import load_rules
 from stratascan.valleys.stages import build_hierarchy
@@ -30,3 +32,8 @@ def cloud(cloud_of):
 def hierarchy(cloud):
     rules = load_rules()
     return build_hierarchy(cloud, rules.merge, rules.node, rules.context)
+
+
+@pytest.fixture(scope="session")
+def nodes(hierarchy):
+    return Nodes.of(hierarchy.tree, find_outlines(hierarchy.cloud, hierarchy.tree))

@@ -3,7 +3,8 @@
 import numpy as np
 
 from stratascan.datasets import make_dataset
-from stratascan.valleys.choosing.choice import choose, owners_of
+from stratascan.valleys.choosing.choice import choose
+from stratascan.valleys.choosing.passes import owners_of
 from stratascan.valleys.membership import settling
 from stratascan.valleys.membership.gaussians import fit_gaussians
 from stratascan.valleys.rules import load_rules

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from stratascan.valleys.choosing.choice import choose
-from stratascan.valleys.choosing.nodes import Nodes
 from stratascan.valleys.membership.outcome import outcome_features
 from stratascan.valleys.membership.settling import settle
 from stratascan.valleys.rules import SHIPPED, Rules, Table, chance, load_rules
@@ -12,9 +11,9 @@ from stratascan.valleys.training.perceptron import Examples, fit_rule, gradients
 from stratascan.valleys.training.schedule import Schedule
 
 
-def test_the_shipped_rules_are_small_and_read_the_features_that_the_code_gives(hierarchy):
+def test_the_shipped_rules_are_small_and_read_the_features_that_the_code_gives(hierarchy, nodes):
     cloud, tree, forecast = hierarchy
-    rules, nodes, chosen, seen = load_rules(), Nodes.of(tree), choose(tree, forecast), []
+    rules, chosen, seen = load_rules(), choose(tree, forecast), []
 
     def judge(table, *_):
         seen.append(table)
@@ -78,3 +77,4 @@ def test_a_seed_fixes_the_rules_and_they_survive_saving(tmp_path):
         weights = [getattr(rules, field.name).layers[0][0] for rules in (first, again, loaded)]
         np.testing.assert_array_equal(weights[0], weights[1])
         np.testing.assert_allclose(weights[0], weights[2], rtol=1e-3, atol=1e-6)
+    np.testing.assert_array_equal(first.merge.layers[0][0], loaded.merge.layers[0][0])

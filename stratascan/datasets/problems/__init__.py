@@ -58,10 +58,12 @@ KINDS: Mix = {
 # noise, or whether two vast groups are one. The rules that decide such things get these too.
 SCARCE: Mix = {
     plain.one_hill: (18, 100, 8_000),
+    plain.wide_hill: (7, 4_000, 150_000),
     blobs.one_group: (8, 100, 12_000),
     fields.only_noise: (8, 250, 8_000),
-    fields.crowded_field: (11, 1_500, 14_000),
-    blobs.touching: (12, 120, 800),
+    fields.crowded_field: (14, 1_500, 14_000),
+    blobs.touching: (9, 120, 800),
+    blobs.spaced: (9, 120, 800),
     shapes.tiles: (3, 150, 800),
     shapes.curves: (6, 150, 800),
     plain.strays: (10, 300, 3_000),
@@ -72,6 +74,14 @@ SCARCE: Mix = {
     fields.strata: (3, 50_000, 350_000),
     fields.faint_neighbors: (5, 10_000, 200_000),
     subsets.rare_populations: (11, 5_000, 40_000),
+}
+# Few problems yield a cluster that may be no more than strays. The rule that gives up false
+# clusters gets these too: sparse noise, and sparse or small groups that look like it.
+DOUBTFUL: Mix = {
+    plain.strays: (12, 300, 3_000),
+    blobs.blobs: (2, 200, 2_000),
+    shapes.tiles: (2, 150, 2_000),
+    fields.spots: (4, 150, 3_000),
 }
 _LARGE = 0.03  # The share of problems that have up to _MOST_ROWS, among kinds that come large.
 _MOST_ROWS = 300_000

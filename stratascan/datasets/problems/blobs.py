@@ -130,6 +130,20 @@ def touching(rng: Generator, n: int) -> Problem:
     return stack(place_apart(rng, groups, least, 1.15))
 
 
+def spaced(rng: Generator, n: int) -> Problem:
+    """Touching groups whose points keep their distance, as cells in a tissue or dots drawn by hand
+    do. They are as flat as noise, but more even than chance could make them."""
+    crowding = whole(rng, 2, 7)
+    X, y = touching(rng, n * (crowding + 2))
+    tree = KDTree(X)
+    reaches = tree.query(X, [crowding + 1])[0][:, 0]
+    room = np.quantile(reaches, rng.uniform(0.5, 0.8))
+    kept = reaches < 1.25 * room  # No sparse skirts, and of two rows that are too close, only one.
+    crowded, turns = tree.query_pairs(room, output_type="ndarray"), rng.permutation(len(y))
+    kept[np.where(np.diff(turns[crowded])[:, 0] > 0, crowded[:, 1], crowded[:, 0])] = False
+    return Problem(X[kept], y[kept])
+
+
 def warp(rng: Generator, X: Floats) -> Floats:
     """A smooth random map into more columns, as pixels and features are of what they show."""
     columns = X.shape[1]

@@ -21,7 +21,18 @@ from stratascan.datasets.problems.draws import (
 
 def one_hill(rng: Generator, n: int) -> Problem:
     """One group, with a sharp peak, a long tail or whole values. It is no crowd around others."""
-    shape = n, one_of(rng, 1, 1, 2, 2, 2, 3, 3, 4, 5, 8)
+    return _hill(rng, (n, one_of(rng, 1, 1, 2, 2, 2, 3, 3, 4, 5, 8)))
+
+
+def wide_hill(rng: Generator, n: int) -> Problem:
+    """One group in as many columns as the crowds around `specks` have, and mostly as normal."""
+    shape = n, int(log_uniform(rng, 3, 25))
+    if rng.random() < 0.4:
+        return _hill(rng, shape)
+    return stack([rng.normal(size=shape) * rng.lognormal(0, one_of(rng, 0, 0, 0.3), shape[1])])
+
+
+def _hill(rng: Generator, shape: tuple[int, int]) -> Problem:
     X = one_of(
         rng,
         rng.normal(size=shape),

@@ -6,10 +6,10 @@ import numpy as np
 
 from stratascan.core.arrays import Bools, Floats, Ints
 from stratascan.core.errors import InputError
-from stratascan.core.jit import kernel
 from stratascan.core.text import counted
 from stratascan.core.threads import map_blocks
 from stratascan.valleys.choosing.nodes import Forecast, Nodes
+from stratascan.valleys.choosing.passes import best_count, best_nodes, covered_by, owners_of, sum_up
 from stratascan.valleys.merging.tree import MergeTree
 from stratascan.valleys.rules import Rule, Table, chance
 
@@ -97,7 +97,7 @@ def _choose_count(
         + _KEEP * covered_by(tree.children, tree.masses * worths, natural)
         + _BALANCE * np.sqrt(bulk)
         + _COVER * max(count, len(natural)) * covered / (covered[-1] or 1)
-        - _sum_up(tree.children, np.append(np.zeros(tree.leaves), joins * costs))
+        - sum_up(tree.children, np.append(np.zeros(tree.leaves), joins * costs))
     )
     return best_count(tree.children, np.where(large, gains, -np.inf), count)
 
@@ -117,89 +117,3 @@ def _forecast(
 ) -> Floats:
     parts = map_blocks(lambda a, b: rule(whole, features(nodes[a:b])), len(nodes), 4096, threads)
     return chance(np.hstack(parts)).astype(np.float64)
-
-
-def best_nodes(children: Ints, gains: Floats) -> Ints:
-    """The disjoint nodes of greatest total gain."""
-    chosen = gains > 0
-    _keep_best(children, np.maximum(gains, 0, dtype=np.float64), np.ones_like(chosen), chosen)
-    return np.flatnonzero(chosen)
-
-
-@kernel(_nrt=False)
-def _keep_best(children: Ints, best: Floats, free: Bools, chosen: Bools) -> None:
-    leaves = len(children) + 1
-    for merge in range(len(children)):
-        parts = best[children[merge, 0]] + best[children[merge, 1]]
-        if parts > best[leaves + merge]:
-            best[leaves + merge], chosen[leaves + merge] = parts, False
-    for merge in range(len(children) - 1, -1, -1):
-        for side in range(2):
-            child = children[merge, side]
-            free[child] = free[leaves + merge] and not chosen[leaves + merge]
-            chosen[child] &= free[child]
-
-
-@kernel
-def best_count(children: Ints, gains: Floats, count: int) -> Ints:
-    """The ``count`` disjoint nodes of greatest total gain: a knapsack over the tree."""
-    leaves = len(children) + 1
-    room, starts = np.full(len(gains), 2), np.zeros(len(gains) + 1, np.int64)
-    for merge in range(len(children)):
-        room[leaves + merge] = min(
-            room[children[merge, 0]] + room[children[merge, 1]] - 1, count + 1
-        )
-    starts[1:] = np.cumsum(room)
-    # For each node and count: the best gain, and how many go to its first child, or -1 for itself.
-    best, shares = np.full(starts[-1], -np.inf), np.full(starts[-1], -1, np.int32)
-    for node in range(len(gains)):
-        best[starts[node]], best[starts[node] + 1] = 0, gains[node]
-        if node < leaves:
-            continue
-        first, second = children[node - leaves, 0], children[node - leaves, 1]
-        for one in range(room[first]):
-            for other in range(min(room[second], room[node] - one)):
-                total, place = best[starts[first] + one] + best[starts[second] + other], one + other
-                if total > best[starts[node] + place]:
-                    best[starts[node] + place], shares[starts[node] + place] = total, one
-    wanted, chosen = np.zeros(len(gains), np.int64), np.zeros(len(gains), np.bool_)
-    wanted[-1] = count
-    for node in range(len(gains) - 1, -1, -1):
-        if wanted[node] > 0:
-            share = shares[starts[node] + wanted[node]]
-            chosen[node] = share < 0
-            if share >= 0:
-                wanted[children[node - leaves, 0]] = share
-                wanted[children[node - leaves, 1]] = wanted[node] - share
-    return np.flatnonzero(chosen)
-
-
-def owners_of(children: Ints, chosen: Ints) -> Ints:
-    """For each node, the position in ``chosen`` of the one that it is or lies under, or -1."""
-    owners = np.full(2 * len(children) + 1, -1, np.int32)
-    owners[chosen] = np.arange(len(chosen))
-    _hand_down(children, owners)
-    return owners
-
-
-@kernel(_nrt=False)
-def _hand_down(children: Ints, owners: Ints) -> None:
-    for merge in range(len(children) - 1, -1, -1):
-        if owners[len(children) + 1 + merge] >= 0:
-            for child in children[merge]:
-                owners[child] = owners[len(children) + 1 + merge]
-
-
-def covered_by(children: Ints, masses: Floats, chosen: Ints) -> Floats:
-    """For each node, how much of its mass lies in the ``chosen`` nodes."""
-    in_leaves = (owners_of(children, chosen) >= 0) & (np.arange(len(masses)) <= len(children))
-    return _sum_up(children, masses * in_leaves)
-
-
-@kernel
-def _sum_up(children: Ints, values: Floats) -> Floats:
-    """Each node's value plus those of all the nodes under it."""
-    totals = values.copy()
-    for merge in range(len(children)):
-        totals[len(children) + 1 + merge] += totals[children[merge, 0]] + totals[children[merge, 1]]
-    return totals

@@ -11,6 +11,8 @@ import numpy as np
 
 from stratascan.core.arrays import Array, Bools, Floats, Ints
 from stratascan.core.jit import kernel
+from stratascan.valleys.choosing.outlines import Outlines
+from stratascan.valleys.choosing.passes import highest_inside
 from stratascan.valleys.cloud import squash
 from stratascan.valleys.merging.tree import MergeTree
 from stratascan.valleys.rules import Table, chance
@@ -39,6 +41,7 @@ class Nodes:
     """Where each node stands in the tree. A merge of -1 is none."""
 
     tree: MergeTree
+    outlines: Outlines
     deaths: Ints
     exits: Ints
     sides: Ints  # Which child of its exit it is, or is part of.
@@ -47,17 +50,17 @@ class Nodes:
     barriers: Floats  # For each of _BARRIERS, the highest inside it, by height and by size.
 
     @classmethod
-    def of(cls, tree: MergeTree) -> Nodes:
+    def of(cls, tree: MergeTree, outlines: Outlines) -> Nodes:
         # Copies make a group weightier, but by less than distinct points would.
         sizes = np.sqrt(tree.counts * np.maximum(tree.masses, tree.counts))
         heights = _heights(tree) + _BY_SIZE * np.log(sizes[tree.children].min(axis=1))
-        barriers = _highest(tree.children, heights) - _BY_SIZE * np.log(sizes)
+        barriers = highest_inside(tree.children, heights) - _BY_SIZE * np.log(sizes)
         deaths, exits, splits = np.full((3, len(sizes)), -1)
         sides, doubts = np.zeros(len(sizes), np.int64), np.zeros((len(sizes), 4))
         doubt = chance(-tree.odds)
         _trace_up(tree.children, doubt, sizes, np.zeros(len(sizes)), deaths, splits, doubts)
         _trace_down(tree.children, doubt, sizes, np.zeros(len(sizes)), exits, sides)
-        return cls(tree, deaths, exits, sides, splits, doubts, barriers)
+        return cls(tree, outlines, deaths, exits, sides, splits, doubts, barriers)
 
     def features(self, nodes: Ints) -> Table:
         tree, counts = self.tree, self.tree.counts
@@ -110,6 +113,9 @@ class Nodes:
         for name, inner, outer in zip(_BARRIERS, self.barriers, _heights(tree), strict=True):
             rise = np.where(births < 0, 0, at(outer, exits, 9) - inner[nodes])
             features[f"{name}_over_inner"] = squash(rise)
+        features |= self.outlines.nodes.take(nodes).named()
+        for name, values in self.outlines.merges.named().items():
+            features |= {f"exit_{name}": at(values, exits), f"split_{name}": at(values, splits)}
         own = Table.of(features)
         names = (*own.names, *exit_names, *(f"split_{name}" for name in seams.names))
         return Table(names, np.vstack((own.values, at_exit, at_split), dtype=np.float32))
@@ -168,22 +174,6 @@ def _heights(tree: MergeTree) -> Floats:
     """For each of _BARRIERS, how high it stands at each merge."""
     seams = tree.seams.named()
     return np.array([seams["plain_gap"], seams["plain_pass"], -tree.odds.clip(-8, 8)], np.float64)
-
-
-def _highest(children: Ints, heights: Floats) -> Floats:
-    """For each row of ``heights``, the greatest over the merges inside each node."""
-    highest = np.hstack((np.full((len(heights), len(children) + 1), -99.0), heights))
-    _raise_parents(children, highest)
-    return highest
-
-
-@kernel(_nrt=False)
-def _raise_parents(children: Ints, heights: Floats) -> None:
-    for row in range(len(heights)):
-        for merge in range(len(children)):
-            node = len(children) + 1 + merge
-            inner = max(heights[row, children[merge, 0]], heights[row, children[merge, 1]])
-            heights[row, node] = max(inner, heights[row, node])
 
 
 @kernel(_nrt=False)

@@ -14,8 +14,8 @@ from stratascan.core.jit import kernel
 from stratascan.core.threads import map_blocks
 from stratascan.core.union_find import find
 from stratascan.neighbors.ordering import gather, sort_by
-from stratascan.valleys.choosing.choice import owners_of
 from stratascan.valleys.choosing.nodes import Forecast
+from stratascan.valleys.choosing.passes import owners_of
 from stratascan.valleys.cloud import BLOCK, CLOSE, SCALE_NAMES, Cloud
 from stratascan.valleys.membership.features import Pass, Start
 from stratascan.valleys.merging.groups import FLUX

@@ -14,6 +14,8 @@ from stratascan.datasets.problems import KINDS, Mix, random_problem
 from stratascan.neighbors import NeighborIndex
 from stratascan.valleys.choosing import choice
 from stratascan.valleys.choosing.nodes import Forecast, Nodes
+from stratascan.valleys.choosing.outlines import Outlines, find_outlines
+from stratascan.valleys.choosing.passes import owners_of
 from stratascan.valleys.cloud import CLOSE, NEAR, USUAL_K, Cloud
 from stratascan.valleys.membership import settling
 from stratascan.valleys.merging.patches import find_patches
@@ -25,6 +27,9 @@ from stratascan.valleys.stages import build_hierarchy, merge_by_rule, outcomes
 from stratascan.valleys.training.perceptron import Examples
 
 _SEAMS, _NODES, _POINTS = 300, 150, 400  # Examples that one problem gives.
+# On data of a kind that it never saw, the merge rule errs the same way at every seam. So all the
+# odds of a tree are shifted together, by about this much, before the choosing rules see them.
+_BIAS = 1.0
 _TRIMMED = 0.7  # Background in a node counts this much against it: much is taken off later.
 
 
@@ -77,11 +82,12 @@ class GrownTree(NamedTuple):
 
     whole: dict[str, float]
     tree: MergeTree
+    outlines: Outlines
     truth: Forecast
     weight: float
 
 
-def watch_merging(lesson: Lesson, rule: Rule | None) -> tuple[Examples, GrownTree]:
+def watch_merging(lesson: Lesson, rule: Rule | None) -> Examples:
     """Whether two groups are one: the cosine of their tallies, which stands in for no rule."""
     cloud, seen = lesson.cloud, []
     tally = lesson.tally(find_patches(cloud), trimmed=True)
@@ -102,20 +108,16 @@ def watch_merging(lesson: Lesson, rule: Rule | None) -> tuple[Examples, GrownTre
             return 6 * (same - 0.5) + table.named()["small_share_of_rim"] / 2
         return rule(cloud.summary, table)[0]
 
-    tree = grow_tree(cloud, judge)
+    grow_tree(cloud, judge)
     tables, same, stakes = zip(*seen, strict=True)
     picks = lesson.pick(np.concatenate(stakes), _SEAMS)
     table = Table.of_all(tables).take(picks)
     weight = lesson.weight * np.sqrt(np.concatenate(stakes).sum() / len(sizes) ** 0.6)
-    seams = Examples.of(cloud.summary, table, np.concatenate(same)[picks, None], weight)
-    return seams, _with_truth(lesson, tree)
+    return Examples.of(cloud.summary, table, np.concatenate(same)[picks, None], weight)
 
 
 def grown_tree(lesson: Lesson, merge: Rule) -> GrownTree:
-    return _with_truth(lesson, merge_by_rule(lesson.cloud, merge))
-
-
-def _with_truth(lesson: Lesson, tree: MergeTree) -> GrownTree:
+    tree = merge_by_rule(lesson.cloud, merge)
     tally = lesson.tally(tree.patches, len(tree.counts), trimmed=True)
     for node, (first, second) in enumerate(tree.children, tree.leaves):
         tally[node] = tally[first] + tally[second]
@@ -133,7 +135,8 @@ def _with_truth(lesson: Lesson, tree: MergeTree) -> GrownTree:
     light = replace(
         tree, patches=tree.patches[:0].copy(), neighbors=empty, seams=seams, nodes=nodes
     )
-    return GrownTree(lesson.cloud.summary, light, truth, lesson.weight)
+    outlines = find_outlines(lesson.cloud, tree)
+    return GrownTree(lesson.cloud.summary, light, outlines, truth, lesson.weight)
 
 
 def node_examples(grown: GrownTree, first: Rule | None) -> Examples | None:
@@ -141,8 +144,9 @@ def node_examples(grown: GrownTree, first: Rule | None) -> Examples | None:
 
     Nodes are picked by what is known without the truth, so that the forecasts stay unbiased.
     """
-    tree, nodes = grown.tree, Nodes.of(grown.tree)
-    random = np.random.default_rng(tree.children.ravel()[-8:])
+    random = np.random.default_rng(grown.tree.children.ravel()[-8:])
+    tree = replace(grown.tree, odds=grown.tree.odds + random.normal(0, _BIAS))
+    nodes = Nodes.of(tree, grown.outlines)
     # Nodes that differ by specks share one exit, and count as a few.
     alike = 2 * nodes.exits + nodes.sides + 2
     weights = np.bincount(alike)[alike] ** -0.7
@@ -173,7 +177,7 @@ def member_examples(
     chosen = choice.choose(tree, forecast)
     if len(chosen) == 0 or lesson.classes.max() == 0:
         return None
-    owners = choice.owners_of(tree.children, chosen)[tree.patches]
+    owners = owners_of(tree.children, chosen)[tree.patches]
     tally = lesson.tally(owners + 1, trimmed=True)
     meant = tally[1:, 1:].argmax(axis=1) + 1
     # Whether a cluster is real at all is the confidence rule's question, not this one's.
