@@ -5,7 +5,15 @@ from numpy.random import Generator
 from scipy.spatial import KDTree
 
 from stratascan.core.arrays import BACKGROUND, Floats, Ints
-from stratascan.datasets.problems.draws import Problem, group_sizes, log_uniform, one_of, standard
+from stratascan.datasets.problems.draws import (
+    Problem,
+    group_sizes,
+    log_uniform,
+    one_of,
+    stack,
+    standard,
+    whole,
+)
 
 
 def cell_populations(rng: Generator, n: int) -> Problem:
@@ -17,7 +25,29 @@ def cell_populations(rng: Generator, n: int) -> Problem:
     y: Ints = np.repeat(np.arange(len(profiles)), sizes)
     width = rng.uniform(0.3, 0.75)  # Of a marker that is on; on and off are about three apart.
     X = np.vstack([_cells(rng, *own, width) for own in zip(profiles, sizes, strict=True)])
-    X, y = _with_strays(rng, _maturing(rng, X, y, profiles), y)
+    return _measured(rng, *_with_strays(rng, _maturing(rng, X, y, profiles), y), width)
+
+
+def main_lineages(rng: Generator, n: int) -> Problem:
+    """A few clear lineages, which are far from Gaussian: markers trail off the axes in a part of
+    the cells, and the others pile up there in dense, flat walls."""
+    columns = int(log_uniform(rng, 3, 13))
+    on = np.unique(rng.random((whole(rng, 2, 9), columns)) < 0.35, axis=0)
+    profiles = on * rng.uniform(3, 5, columns)
+    sizes = group_sizes(rng, n, len(profiles), one_of(rng, 0.6, 1.2, 1.5), 30)
+    width, groups = rng.uniform(0.2, 0.5), []
+    for profile, size in zip(profiles, sizes, strict=True):
+        cells = _cells(rng, profile, size, width)
+        for column in np.flatnonzero((profile == 0) & (rng.random(columns) < 2 / columns)):
+            trail = rng.weibull(rng.uniform(1.6, 2.8), size) * rng.uniform(0.9, 2.2)
+            cells[:, column] += trail * (rng.random(size) < rng.uniform(0.15, 0.9))
+        groups.append(cells)
+    X, y = _measured(rng, *_with_strays(rng, *stack(groups)), width)
+    return Problem(np.maximum(X, rng.uniform(-0.6, 0.3, columns)), y)
+
+
+def _measured(rng: Generator, X: Floats, y: Ints, width: float) -> Problem:
+    columns = X.shape[1]
     amounts = np.sinh(np.clip(X, 0, 9))
     if rng.random() < 0.45:  # Counts of ions, mostly zero where a marker is off.
         counts = rng.poisson(

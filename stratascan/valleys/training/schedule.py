@@ -43,7 +43,7 @@ class Schedule:
 
     def trees(self, merge: Rule) -> list[GrownTree]:
         usual = self._teach(3, 15_000, examples.grown_tree, merge)
-        return usual + self._teach(9, 5_300, examples.grown_tree, merge, kinds=SCARCE)
+        return usual + self._teach(9, 5_500, examples.grown_tree, merge, kinds=SCARCE)
 
     def choosing_rules(self, trees: list[GrownTree]) -> tuple[Rule, Rule]:
         seen = self._map(examples.node_examples, trees, None)
@@ -57,9 +57,9 @@ class Schedule:
         rule = self._fit(lessons(4, 100, teach, *earlier, None), (48, 32), 3_000, blur=0.08)
         seen = lessons(5, 300, teach, *earlier, rule)
         rule = self._fit(seen, (48, 32), 12_000, blur=0.08)
-        seen += lessons(6, 1_700, teach, *earlier, rule)
-        seen += lessons(10, 520, teach, *earlier, rule, kinds=SCARCE)
-        return self._fit(seen, (48, 32), 60_000, blur=0.05)
+        seen += lessons(6, 3_400, teach, *earlier, rule)
+        seen += lessons(10, 900, teach, *earlier, rule, kinds=SCARCE)
+        return self._fit(seen, (48, 32), 40_000, blur=0.05)
 
     def confidence_rule(self, *earlier: Rule) -> Rule:
         teach = examples.confidence_examples
