@@ -30,10 +30,14 @@ def cell_populations(rng: Generator, n: int) -> Problem:
 
 def main_lineages(rng: Generator, n: int) -> Problem:
     """A few clear lineages, which are far from Gaussian: markers trail off the axes in a part of
-    the cells, and the others pile up there in dense, flat walls."""
+    the cells, and the others pile up there in dense, flat walls. Some lineages have true subsets,
+    in which a marker is dim."""
     columns = int(log_uniform(rng, 3, 13))
     on = np.unique(rng.random((whole(rng, 2, 9), columns)) < 0.35, axis=0)
     profiles = on * rng.uniform(3, 5, columns)
+    dimmed = np.argwhere(on & (rng.random(on.shape) < one_of(rng, 0, 1.2, 2.5) / columns))
+    steps = np.eye(columns)[dimmed[:, 1]] * rng.uniform(1.2, 2.2, (len(dimmed), 1))
+    profiles = np.vstack([profiles, profiles[dimmed[:, 0]] - steps])
     sizes = group_sizes(rng, n, len(profiles), one_of(rng, 0.6, 1.2, 1.5), 30)
     width, groups = rng.uniform(0.2, 0.5), []
     for profile, size in zip(profiles, sizes, strict=True):

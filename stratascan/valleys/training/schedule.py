@@ -43,7 +43,7 @@ class Schedule:
 
     def trees(self, merge: Rule) -> list[GrownTree]:
         usual = self._teach(3, 15_000, examples.grown_tree, merge)
-        return usual + self._teach(9, 5_500, examples.grown_tree, merge, kinds=SCARCE)
+        return usual + self._teach(9, 5_800, examples.grown_tree, merge, kinds=SCARCE)
 
     def choosing_rules(self, trees: list[GrownTree]) -> tuple[Rule, Rule]:
         seen = self._map(examples.node_examples, trees, None)
