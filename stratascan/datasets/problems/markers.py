@@ -39,10 +39,10 @@ def main_lineages(rng: Generator, n: int) -> Problem:
     steps = np.eye(columns)[dimmed[:, 1]] * rng.uniform(1.2, 2.2, (len(dimmed), 1))
     profiles = np.vstack([profiles, profiles[dimmed[:, 0]] - steps])
     sizes = group_sizes(rng, n, len(profiles), one_of(rng, 0.6, 1.2, 1.5), 30)
-    width, groups = rng.uniform(0.2, 0.5), []
+    width, trailing, groups = rng.uniform(0.2, 0.5), one_of(rng, 0, 2, 2) / columns, []
     for profile, size in zip(profiles, sizes, strict=True):
         cells = _cells(rng, profile, size, width)
-        for column in np.flatnonzero((profile == 0) & (rng.random(columns) < 2 / columns)):
+        for column in np.flatnonzero((profile == 0) & (rng.random(columns) < trailing)):
             trail = rng.weibull(rng.uniform(1.6, 2.8), size) * rng.uniform(0.9, 2.2)
             cells[:, column] += trail * (rng.random(size) < rng.uniform(0.15, 0.9))
         groups.append(cells)
