@@ -158,7 +158,7 @@ def growth(bench: Bench) -> Rows:
 @tabled
 def mistakes(bench: Bench) -> Rows:
     """One Gaussian should give one cluster, and uniform noise none."""
-    sizes = {1_000: 2} if bench.quick else {1_000: 60, 20_000: 20}
+    sizes = {1_000: 2} if bench.quick else {1_000: 60, 20_000: 20, 100_000: 5}
     yield "Fits with a wrong cluster count", *(f"{n:,} rows" for n in sizes)
 
     def wrong(draw: Callable[[int, int], Any], right: int) -> Iterator[str]:
@@ -166,7 +166,7 @@ def mistakes(bench: Bench) -> Rows:
             counts = (StrataSCAN().fit(draw(n, 5000 + s)).n_clusters_ for s in range(seeds))
             yield f"{sum(count != right for count in counts)} of {seeds}"
 
-    for kind, columns in [*product(["normal"], (1, 2, 3, 8, 16)), *product(["uniform"], (1, 2, 3))]:
+    for kind, columns in [*product(["normal"], (1, 2, 3, 6, 8, 16)), *product(["uniform"], (1, 2, 3))]:
 
         def draw(n: int, seed: int, kind: str = kind, columns: int = columns) -> Any:
             return getattr(np.random.default_rng(seed), kind)(size=(n, columns))

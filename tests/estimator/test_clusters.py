@@ -62,12 +62,23 @@ def test_more_data_does_not_fragment(family):
 
 
 @pytest.mark.parametrize(
-    "shape", [(2000, 1), (2000, 2), (2000, 5), (2000, 16), (2000, 200), (20_000, 8)], ids=str
+    "shape",
+    [(2000, 1), (2000, 2), (2000, 5), (2000, 16), (2000, 200), (20_000, 8), (60_000, 6)],
+    ids=str,
 )
 def test_one_gaussian_is_one_whole_cluster(random, shape):
     labels = StrataSCAN().fit_predict(random.normal(size=shape))
     assert labels.max() == 0
     assert (labels == 0).mean() > 0.98
+
+
+def test_cells_that_pile_up_on_the_axes_stay_in_their_population(random):
+    y = np.repeat([0, 1, 2], [7000, 1500, 500])
+    X = random.normal(np.array([[0, 0, 4, 4], [0, 5, 4, 0], [5, 0, 0, 4]])[y], 0.3)
+    trailing = (y[:, None] == 0) & (random.random((len(y), 2)) < 0.6)
+    X[:, :2] += trailing * random.weibull(2, trailing.shape) * 1.3
+    found = score(y, StrataSCAN().fit_predict(X.clip(0)))
+    assert found.n_clusters == 3 and found.target_f1 > 0.98
 
 
 @pytest.mark.parametrize("columns", [1, 2, 3])
