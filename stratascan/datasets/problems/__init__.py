@@ -73,7 +73,7 @@ SCARCE: Mix = {
     fields.specks: (3, 3_000, 30_000),
     fields.strata: (3, 50_000, 350_000),
     fields.faint_neighbors: (5, 10_000, 200_000),
-    markers.main_lineages: (16, 2_000, 25_000),
+    markers.main_lineages: (7, 2_000, 25_000),
     subsets.rare_populations: (11, 5_000, 40_000),
 }
 # Few problems yield a cluster that may be no more than strays. The rule that gives up false

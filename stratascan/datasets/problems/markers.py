@@ -30,19 +30,15 @@ def cell_populations(rng: Generator, n: int) -> Problem:
 
 def main_lineages(rng: Generator, n: int) -> Problem:
     """A few clear lineages, which are far from Gaussian: markers trail off the axes in a part of
-    the cells, and the others pile up there in dense, flat walls. Some lineages have true subsets,
-    in which a marker is dim."""
+    the cells, and the others pile up there in dense, flat walls."""
     columns = int(log_uniform(rng, 3, 13))
     on = np.unique(rng.random((whole(rng, 2, 9), columns)) < 0.35, axis=0)
     profiles = on * rng.uniform(3, 5, columns)
-    dimmed = np.argwhere(on & (rng.random(on.shape) < one_of(rng, 0, 1.2, 2.5) / columns))
-    steps = np.eye(columns)[dimmed[:, 1]] * rng.uniform(1.2, 2.2, (len(dimmed), 1))
-    profiles = np.vstack([profiles, profiles[dimmed[:, 0]] - steps])
     sizes = group_sizes(rng, n, len(profiles), one_of(rng, 0.6, 1.2, 1.5), 30)
-    width, trailing, groups = rng.uniform(0.2, 0.5), one_of(rng, 0, 2, 2) / columns, []
+    width, groups = rng.uniform(0.2, 0.5), []
     for profile, size in zip(profiles, sizes, strict=True):
         cells = _cells(rng, profile, size, width)
-        for column in np.flatnonzero((profile == 0) & (rng.random(columns) < trailing)):
+        for column in np.flatnonzero((profile == 0) & (rng.random(columns) < 2 / columns)):
             trail = rng.weibull(rng.uniform(1.6, 2.8), size) * rng.uniform(0.9, 2.2)
             cells[:, column] += trail * (rng.random(size) < rng.uniform(0.15, 0.9))
         groups.append(cells)

@@ -18,6 +18,8 @@ from stratascan.valleys.merging.tree import MergeTree
 from stratascan.valleys.rules import Table, chance
 
 _SHAPE = ("radius_kurtosis", "elongation", "core_share")
+# Log ratios of lengths. Thousands of widths are as clear as millions, which training seldom sees.
+_LENGTHS, _FARTHEST = ("distance", "distance_in_whole", "plain_gap"), 8
 _BARRIERS = ("gap", "pass", "doubt")
 _BY_SIZE = np.array([[0.25], [0.5], [1.0]])  # A barrier counts for less, the less it cuts off.
 _COMPARED = (
@@ -69,6 +71,9 @@ class Nodes:
         seams, children = tree.seams, tree.children
         odds = squash(tree.odds)
         at_exit, at_split = (seams.values[:, merges] * (merges >= 0) for merges in (exits, splits))
+        for row in map(seams.names.index, _LENGTHS):
+            for values in at_exit, at_split:
+                values[row] = values[row].clip(-_FARTHEST, _FARTHEST)
         # Put the node's own side first.
         first = next(row for row, name in enumerate(seams.names) if name.startswith("small_"))
         small, large = np.split(at_exit[first:], 2)
@@ -86,7 +91,7 @@ class Nodes:
         def against_own(merges: Ints, others: Ints) -> Array:
             return np.where(merges >= 0, np.log(counts[others] / count), 0)
 
-        radius = seam["large_radius"] + seam["distance_in_whole"]
+        radius = (seam["large_radius"] + seam["distance_in_whole"]).clip(-_FARTHEST, _FARTHEST)
         features = tree.nodes.take(nodes).named() | {
             "is_leaf": births < 0,
             "is_root": deaths < 0,

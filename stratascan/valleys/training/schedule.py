@@ -43,7 +43,7 @@ class Schedule:
 
     def trees(self, merge: Rule) -> list[GrownTree]:
         usual = self._teach(3, 15_000, examples.grown_tree, merge)
-        return usual + self._teach(9, 5_800, examples.grown_tree, merge, kinds=SCARCE)
+        return usual + self._teach(9, 5_500, examples.grown_tree, merge, kinds=SCARCE)
 
     def choosing_rules(self, trees: list[GrownTree]) -> tuple[Rule, Rule]:
         seen = self._map(examples.node_examples, trees, None)
@@ -65,7 +65,7 @@ class Schedule:
         teach = examples.confidence_examples
         earlier = tuple(rule.as_stored() for rule in earlier)
         rule = self._fit(self._teach(7, 300, teach, *earlier, None), (32, 16), 2_000, blur=0.1)
-        seen = self._teach(8, 2_400, teach, *earlier, rule)
+        seen = self._teach(8, 3_600, teach, *earlier, rule)
         seen += self._teach(11, 800, teach, *earlier, rule, kinds=SCARCE)
         seen += self._teach(12, 4_000, teach, *earlier, rule, kinds=DOUBTFUL)
         return self._fit(seen, (32, 16), 10_000, blur=0.1, voters=4)
