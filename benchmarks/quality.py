@@ -166,7 +166,10 @@ def mistakes(bench: Bench) -> Rows:
             counts = (StrataSCAN().fit(draw(n, 5000 + s)).n_clusters_ for s in range(seeds))
             yield f"{sum(count != right for count in counts)} of {seeds}"
 
-    for kind, columns in [*product(["normal"], (1, 2, 3, 6, 8, 16)), *product(["uniform"], (1, 2, 3))]:
+    for kind, columns in [
+        *product(["normal"], (1, 2, 3, 6, 8, 16)),
+        *product(["uniform"], (1, 2, 3)),
+    ]:
 
         def draw(n: int, seed: int, kind: str = kind, columns: int = columns) -> Any:
             return getattr(np.random.default_rng(seed), kind)(size=(n, columns))
