@@ -77,8 +77,7 @@ def test_cells_that_pile_up_on_the_axes_stay_in_their_population(random):
     X = random.normal(np.array([[0, 0, 4, 4], [0, 5, 4, 0], [5, 0, 0, 4]])[y], 0.3)
     trailing = (y[:, None] == 0) & (random.random((len(y), 2)) < 0.6)
     X[:, :2] += trailing * random.weibull(2, trailing.shape) * 1.5
-    found = score(y, StrataSCAN().fit_predict(X.clip(0)))
-    assert found.n_clusters == 3 and found.target_f1 > 0.98
+    assert_found(X.clip(0), y, least=0.981)
 
 
 @pytest.mark.parametrize("columns", [1, 2, 3])
