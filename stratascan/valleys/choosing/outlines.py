@@ -4,7 +4,7 @@ A seam shows one border, and depends on the order of the merges. An outline depe
 points a node holds, so it tells a hill from a crowd or a figure even where the merges went astray.
 """
 
-from math import lgamma
+from math import e, lgamma
 from typing import NamedTuple
 
 import numpy as np
@@ -69,7 +69,7 @@ def outlines_of(sample: Sample, tree: MergeTree, dimension: float) -> Outlines:
     # The entropy that the neighbour distances imply, as by Kozachenko and Leonenko (1987).
     neighborhoods = np.log(tree.masses.clip(1e-3) / _WITHIN_FAR)
     entropies = columns * levels + neighborhoods - lgamma(columns / 2 + 1)
-    negentropies = volumes + columns / 2 * np.log(2 * np.e) - entropies
+    negentropies = volumes + columns / 2 * np.log(2 * e) - entropies
     precision, offsets = np.linalg.inv(covariances[-1]), means - means[-1]
     squares = ((offsets @ precision) * offsets).sum(axis=1)
     in_whole = np.log(np.einsum("nij,ij->n", covariances, precision) / columns) / 2
