@@ -9,7 +9,7 @@ from stratascan.core.arrays import Bools, Floats, Ints
 from stratascan.core.threads import serial_libraries
 from stratascan.valleys.choosing import choice
 from stratascan.valleys.choosing.nodes import Forecast, Nodes
-from stratascan.valleys.choosing.outlines import find_outlines
+from stratascan.valleys.choosing.outlines import Outlines, find_outlines
 from stratascan.valleys.choosing.passes import best_nodes, covered_by
 from stratascan.valleys.cloud import Cloud
 from stratascan.valleys.clusters import Clusters, describe, final_labels
@@ -41,12 +41,16 @@ def build_hierarchy(cloud: Cloud, merge: Rule, node: Rule, context: Rule | None)
         tree = merge_by_rule(cloud, merge)
         if tree.leaves == 1:  # All rows are the same.
             return Hierarchy(cloud, tree, Forecast(np.ones(1), np.ones(1), np.zeros(1)))
-        nodes = Nodes.of(tree, find_outlines(cloud, tree))
-        forecast = choice.first_forecast(nodes, cloud.summary, node, cloud.threads)
-        if context is not None:
-            forecast = choice.second_forecast(
-                nodes, forecast, cloud.summary, context, cloud.threads
-            )
+        return foretell(cloud, tree, find_outlines(cloud, tree), node, context)
+
+
+def foretell(
+    cloud: Cloud, tree: MergeTree, outlines: Outlines, node: Rule, context: Rule | None
+) -> Hierarchy:
+    nodes = Nodes.of(tree, outlines)
+    forecast = choice.first_forecast(nodes, cloud.summary, node, cloud.threads)
+    if context is not None:
+        forecast = choice.second_forecast(nodes, forecast, cloud.summary, context, cloud.threads)
     return Hierarchy(cloud, tree, forecast)
 
 

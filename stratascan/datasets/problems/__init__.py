@@ -60,7 +60,7 @@ SCARCE: Mix = {
     plain.one_hill: (18, 100, 8_000),
     plain.wide_hill: (7, 4_000, 150_000),
     blobs.one_group: (8, 100, 12_000),
-    fields.only_noise: (8, 250, 8_000),
+    fields.only_noise: (8, 250, 350_000),
     fields.crowded_field: (14, 1_500, 14_000),
     blobs.touching: (9, 120, 800),
     blobs.spaced: (9, 120, 800),

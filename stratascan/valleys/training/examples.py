@@ -23,10 +23,10 @@ from stratascan.valleys.merging.tree import MergeTree, grow_tree
 from stratascan.valleys.rules import Rule, Table
 from stratascan.valleys.settings import Settings
 from stratascan.valleys.space import cloud_of, find_space
-from stratascan.valleys.stages import build_hierarchy, merge_by_rule, outcomes
+from stratascan.valleys.stages import Hierarchy, build_hierarchy, foretell, merge_by_rule, outcomes
 from stratascan.valleys.training.perceptron import Examples
 
-_SEAMS, _NODES, _POINTS = 300, 150, 400  # Examples that one problem gives.
+_SEAMS, _NODES, _POINTS = 300, 150, 250  # Examples that one problem gives.
 # On data of a kind that it never saw, the merge rule errs the same way at every seam. So all the
 # odds of a tree are shifted together, by about this much, before the choosing rules see them.
 _BIAS = 1.0
@@ -118,6 +118,20 @@ def watch_merging(lesson: Lesson, rule: Rule | None) -> Examples:
 
 def grown_tree(lesson: Lesson, merge: Rule) -> GrownTree:
     tree = merge_by_rule(lesson.cloud, merge)
+    return _with_truth(lesson, tree, find_outlines(lesson.cloud, tree))
+
+
+def tree_and_members(
+    lesson: Lesson, merge: Rule, node: Rule, context: Rule, member: Rule | None
+) -> tuple[GrownTree, Examples | None]:
+    """Growing a tree costs far more than settling its points, so one tree serves for both."""
+    tree = merge_by_rule(lesson.cloud, merge)
+    outlines = find_outlines(lesson.cloud, tree)
+    hierarchy = foretell(lesson.cloud, tree, outlines, node, context)
+    return _with_truth(lesson, tree, outlines), _member_examples(lesson, hierarchy, member)
+
+
+def _with_truth(lesson: Lesson, tree: MergeTree, outlines: Outlines) -> GrownTree:
     tally = lesson.tally(tree.patches, len(tree.counts), trimmed=True)
     for node, (first, second) in enumerate(tree.children, tree.leaves):
         tally[node] = tally[first] + tally[second]
@@ -135,7 +149,6 @@ def grown_tree(lesson: Lesson, merge: Rule) -> GrownTree:
     light = replace(
         tree, patches=tree.patches[:0].copy(), neighbors=empty, seams=seams, nodes=nodes
     )
-    outlines = find_outlines(lesson.cloud, tree)
     return GrownTree(lesson.cloud.summary, light, outlines, truth, lesson.weight)
 
 
@@ -168,12 +181,9 @@ def node_examples(grown: GrownTree, first: Rule | None) -> Examples | None:
     return Examples.of(grown.whole, table, targets, grown.weight * min(weights.sum(), 60) ** 0.3)
 
 
-def member_examples(
-    lesson: Lesson, merge: Rule, node: Rule, context: Rule, rule: Rule | None
-) -> Examples | None:
+def _member_examples(lesson: Lesson, hierarchy: Hierarchy, rule: Rule | None) -> Examples | None:
     """Whether a point is of the class that most of a cluster is, and whether it is background."""
-    cloud, seen = lesson.cloud, []
-    _, tree, forecast = build_hierarchy(cloud, merge, node, context)
+    (cloud, tree, forecast), seen = hierarchy, []
     chosen = choice.choose(tree, forecast)
     if len(chosen) == 0 or lesson.classes.max() == 0:
         return None

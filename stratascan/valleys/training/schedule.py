@@ -28,8 +28,9 @@ class Schedule:
 
     def rules(self) -> Rules:
         merge = self.merge_rule()
-        node, context = self.choosing_rules(self.trees(merge))
-        member = self.member_rule(merge, node, context)
+        trees, members = self.trees_and_members(merge)
+        node, context = self.choosing_rules(trees)
+        member = self._fit(members, (48, 32), 70_000, blur=0.05)
         confidence = self.confidence_rule(merge, node, context, member)
         return Rules(merge, node, context, member, confidence)
 
@@ -41,31 +42,36 @@ class Schedule:
         seen += self._teach(2, 6_500, watch, rule)
         return self._fit(seen, (96, 48), 45_000, blur=0.12, voters=2).as_stored()
 
-    def trees(self, merge: Rule) -> list[GrownTree]:
-        usual = self._teach(3, 15_000, examples.grown_tree, merge)
-        return usual + self._teach(9, 5_500, examples.grown_tree, merge, kinds=SCARCE)
+    def trees_and_members(self, merge: Rule) -> tuple[list[GrownTree], list[Examples]]:
+        """The first trees teach rough rules, under which the points of the others are settled."""
+        trees = self._teach(3, 2_400, examples.grown_tree, merge)
+        trees += self._teach(9, 900, examples.grown_tree, merge, kinds=SCARCE)
+        rough = merge, *self.choosing_rules(trees, steps=(5_000, 9_000), voters=2)
 
-    def choosing_rules(self, trees: list[GrownTree]) -> tuple[Rule, Rule]:
+        def settled(stage: int, problems: int, member: Rule | None, **mix: Any) -> list[Examples]:
+            taught = self._teach(stage, problems, examples.tree_and_members, *rough, member, **mix)
+            trees.extend(tree for tree, _ in taught)
+            return [members for _, members in taught if members is not None]
+
+        member = self._fit(settled(4, 150, None, weighted=0.1), (48, 32), 3_000, blur=0.08)
+        seen = settled(5, 700, member, weighted=0.2)
+        member = self._fit(seen, (48, 32), 12_000, blur=0.08)
+        seen += settled(6, 11_000, member, weighted=0.04)
+        return trees, seen + settled(10, 4_400, member, weighted=0.04, kinds=SCARCE)
+
+    def choosing_rules(
+        self, trees: list[GrownTree], steps: tuple[int, int] = (16_000, 36_000), voters: int = 4
+    ) -> tuple[Rule, Rule]:
         seen = self._map(examples.node_examples, trees, None)
-        node = self._fit(seen, (64, 32), 16_000, blur=0.26, voters=4)
+        node = self._fit(seen, (64, 32), steps[0], blur=0.26, voters=voters)
         seen = self._map(examples.node_examples, trees, node)
-        return node, self._fit(seen, (64, 32), 36_000, blur=0.24, voters=4)
-
-    def member_rule(self, *earlier: Rule) -> Rule:
-        # It sees few problems, and too few of those would have weights by chance.
-        teach, lessons = examples.member_examples, partial(self._teach, weighted=0.1)
-        rule = self._fit(lessons(4, 100, teach, *earlier, None), (48, 32), 3_000, blur=0.08)
-        seen = lessons(5, 300, teach, *earlier, rule)
-        rule = self._fit(seen, (48, 32), 12_000, blur=0.08)
-        seen += lessons(6, 3_400, teach, *earlier, rule)
-        seen += lessons(10, 900, teach, *earlier, rule, kinds=SCARCE)
-        return self._fit(seen, (48, 32), 40_000, blur=0.05)
+        return node, self._fit(seen, (64, 32), steps[1], blur=0.24, voters=voters)
 
     def confidence_rule(self, *earlier: Rule) -> Rule:
         teach = examples.confidence_examples
         earlier = tuple(rule.as_stored() for rule in earlier)
         rule = self._fit(self._teach(7, 300, teach, *earlier, None), (32, 16), 2_000, blur=0.1)
-        seen = self._teach(8, 3_600, teach, *earlier, rule)
+        seen = self._teach(8, 3_200, teach, *earlier, rule)
         seen += self._teach(11, 800, teach, *earlier, rule, kinds=SCARCE)
         seen += self._teach(12, 4_000, teach, *earlier, rule, kinds=DOUBTFUL)
         return self._fit(seen, (32, 16), 10_000, blur=0.1, voters=4)
