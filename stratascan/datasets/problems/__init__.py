@@ -76,6 +76,16 @@ SCARCE: Mix = {
     markers.main_lineages: (7, 2_000, 25_000),
     subsets.rare_populations: (11, 5_000, 40_000),
 }
+# SCARCE has many large hills that must stay whole. Against those, the choosing rules get these:
+# groups of any size with hardly a valley between them, and figures of few points.
+FAINT: Mix = {
+    blobs.touching: (5, 200, 14_000),
+    tables.classes_of_a_table: (4, 150, 10_000),
+    fields.spots: (1, 150, 800),
+    shapes.curves: (3, 150, 600),
+    shapes.nested: (2, 200, 1_000),
+    blobs.spaced: (1, 120, 500),
+}
 # Few problems yield a cluster that may be no more than strays. The rule that gives up false
 # clusters gets these too: sparse noise, and sparse or small groups that look like it.
 DOUBTFUL: Mix = {

@@ -9,7 +9,7 @@ from typing import Any
 from joblib import Parallel, delayed
 
 from stratascan.core.threads import serial_libraries
-from stratascan.datasets.problems import DOUBTFUL, KINDS, SCARCE, Mix
+from stratascan.datasets.problems import DOUBTFUL, FAINT, KINDS, SCARCE, Mix
 from stratascan.valleys.rules import Rule, Rules
 from stratascan.valleys.training import examples
 from stratascan.valleys.training.examples import GrownTree, Lesson
@@ -29,6 +29,7 @@ class Schedule:
     def rules(self) -> Rules:
         merge = self.merge_rule()
         trees, members = self.trees_and_members(merge)
+        trees += self._teach(13, 3_000, examples.grown_tree, merge, kinds=FAINT)
         node, context = self.choosing_rules(trees)
         member = self._fit(members, (48, 32), 70_000, blur=0.05)
         confidence = self.confidence_rule(merge, node, context, member)
