@@ -94,6 +94,14 @@ DOUBTFUL: Mix = {
     shapes.tiles: (2, 150, 2_000),
     fields.spots: (4, 150, 3_000),
 }
+# And these: chance clumps in little noise, and real figures that are nearly as flat.
+FLAT: Mix = {
+    fields.only_noise: (10, 200, 1_500),
+    shapes.curves: (4, 1_000, 8_000),
+    shapes.strokes: (1, 1_000, 8_000),
+    blobs.spaced: (2, 120, 500),
+    fields.spots: (2, 150, 800),
+}
 _LARGE = 0.03  # The share of problems that have up to _MOST_ROWS, among kinds that come large.
 _MOST_ROWS = 300_000
 

@@ -9,7 +9,7 @@ from typing import Any
 from joblib import Parallel, delayed
 
 from stratascan.core.threads import serial_libraries
-from stratascan.datasets.problems import DOUBTFUL, FAINT, KINDS, SCARCE, Mix
+from stratascan.datasets.problems import DOUBTFUL, FAINT, FLAT, KINDS, SCARCE, Mix
 from stratascan.valleys.rules import Rule, Rules
 from stratascan.valleys.training import examples
 from stratascan.valleys.training.examples import GrownTree, Lesson
@@ -75,6 +75,7 @@ class Schedule:
         seen = self._teach(8, 3_200, teach, *earlier, rule)
         seen += self._teach(11, 800, teach, *earlier, rule, kinds=SCARCE)
         seen += self._teach(12, 4_000, teach, *earlier, rule, kinds=DOUBTFUL)
+        seen += self._teach(14, 800, teach, *earlier, rule, kinds=FLAT)
         return self._fit(seen, (32, 16), 10_000, blur=0.1, voters=4)
 
     def _teach(
