@@ -35,7 +35,8 @@ def kernel(function: Any = None, /, *, unroll: bool = False, **options: Any) -> 
     With ``_nrt=False``, loops are unrolled only if ``unroll`` says that it is worth compiling. To
     numba ``x**2`` is a loop too, so write ``np.square(x)``.
     """
-    options["pipeline_class"] = Compiler if unroll or options.get("_nrt", True) else _QuickCompiler
+    if not options.get("_nrt", True):
+        options["pipeline_class"] = _UnrollingCompiler if unroll else _QuickCompiler
 
     def compile_lazily[Function: Callable[..., Any]](function: Function) -> Function:
         compiled = numba.njit(**_SETTINGS | options)(function)
@@ -50,10 +51,13 @@ def kernel(function: Any = None, /, *, unroll: bool = False, **options: Any) -> 
 class _QuickCompiler(Compiler):
     """numba's compiler, less the steps that do little for a kernel that allocates nothing."""
 
+    unrolls = False
+
     def define_pipelines(self) -> Any:
         state = self.state
         kind = _Part if state.flags.no_cpython_wrapper else _Whole
         state.library = kind(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.unrolls = self.unrolls
         state.library.enable_object_caching()
         (pipeline,) = super().define_pipelines()
         pipeline.passes = [
@@ -63,8 +67,14 @@ class _QuickCompiler(Compiler):
         return [pipeline]
 
 
+class _UnrollingCompiler(_QuickCompiler):
+    unrolls = True
+
+
 class _Whole(JITCodeLibrary):
     """Code that is optimised once, where numba would do so three times."""
+
+    unrolls: bool
 
     def add_ir_module(self, module: Any) -> None:
         for function in module.functions:
@@ -78,7 +88,7 @@ class _Whole(JITCodeLibrary):
 
     def _optimize_final_module(self) -> None:
         tuning = llvm.create_pipeline_tuning_options(speed_level=3)
-        tuning.loop_vectorization, tuning.loop_unrolling = True, False
+        tuning.loop_vectorization, tuning.loop_unrolling = True, self.unrolls
         builder = llvm.create_pass_builder(self._codegen._tm, tuning)
         builder.getModulePassManager().run(self._final_module, builder)
 

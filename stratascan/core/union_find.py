@@ -4,6 +4,9 @@ import numpy as np
 
 from stratascan.core.arrays import Ints
 from stratascan.core.jit import kernel
+from stratascan.core.threads import map_blocks
+
+_BLOCK = 65_536
 
 
 @kernel(inline="always")
@@ -39,19 +42,28 @@ def join_pairs(parent: Ints, first: Ints, second: Ints) -> None:
         union(parent, first[pair], second[pair])
 
 
-def components(partners: Ints) -> Ints:
+def components(partners: Ints, threads: int = 1) -> Ints:
     """Join each item to its partner, and number the sets from 0, by their lowest items."""
-    parent = np.arange(len(partners), dtype=partners.dtype)
-    _join_and_number(parent, partners)
+    parent = np.empty_like(partners)
+
+    def join_within(start: int, stop: int) -> Ints:
+        """No other thread touches these items. Returns those whose partners lie outside."""
+        parent[start:stop] = own = np.arange(start, stop, dtype=partners.dtype)
+        outside = (partners[start:stop] < start) | (partners[start:stop] >= stop)
+        join_pairs(parent, own, np.where(outside, own, partners[start:stop]))
+        return own[outside]
+
+    crossing = np.concatenate(map_blocks(join_within, len(partners), _BLOCK, threads))
+    join_pairs(parent, crossing, partners[crossing])
+    _number(parent)
     return parent
 
 
 @kernel(_nrt=False)
-def _join_and_number(parent: Ints, partners: Ints) -> None:
-    for item in range(len(parent)):
-        union(parent, item, partners[item])
+def _number(parent: Ints) -> None:
     count = 0
     for item in range(len(parent)):  # A parent is never above its item, so it has its number.
+        number = parent[np.uint32(parent[item])]
         is_root = parent[item] == item
-        parent[item] = count if is_root else parent[parent[item]]
+        parent[item] = count if is_root else number
         count += is_root

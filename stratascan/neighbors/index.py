@@ -92,18 +92,18 @@ class NeighborIndex:
         points = self._frame.project(X, threads)
         by_point, fresh = sort_copies(points, self._frame, threads)
         rows = by_point[fresh]
-        points = reorder(points, rows, threads)
 
         shape = len(rows), len(self._frame.varying)
         self.backend = _fastest(*shape) if backend == "auto" else backend
         self.has_quick_queries = self.backend == "cells" or (backend == "auto" and _is_slow(*shape))
         self.partition: Tree | Cells
         if self.backend == "cells":
-            self.partition, order = build_cells(points, threads)
-            points = reorder(points, order, threads)
+            self.partition, self.rows = build_cells(points, rows, threads)
+            self.points = reorder(points, self.rows, threads)
         else:
-            self.partition, order = build_tree(points, threads)
-        self.points, self.rows = points, gather(rows, order, threads)
+            self.points = reorder(points, rows, threads)
+            self.partition, order = build_tree(self.points, threads)
+            self.rows = gather(rows, order, threads)
 
         self.inverse = np.empty(len(X), np.int32)
         self.inverse[self.rows] = np.arange(len(rows), dtype=np.int32)

@@ -5,9 +5,11 @@ import numpy as np
 from stratascan.core.arrays import Array, Floats, Ints
 from stratascan.core.jit import kernel
 from stratascan.core.threads import map_blocks
+from stratascan.neighbors.simd import prefetch
 
 BLOCK = 65536  # Rows that a thread takes at a time.
 WIDE = 64  # From this many columns on, the points themselves take most of the time and memory.
+_RUN = 64  # One row in so many is set aside while points are reordered in place.
 
 
 def sort_by(keys: Ints, threads: int = 1) -> tuple[Ints, Ints]:
@@ -95,23 +97,27 @@ def reorder(points: Array, order: Ints, threads: int) -> Array:
         return gather(points, order, threads)
     dropped = np.ones(len(points), np.bool_)
     dropped[order] = False
-    sources, columns = np.concatenate((order, np.flatnonzero(dropped))), points.shape[1]
-    share = max(WIDE, -(-columns // threads))
-    map_blocks(lambda a, b: _permute(points, a, b, sources.copy()), columns, share, threads)
+    sources, saved = np.concatenate((order, np.flatnonzero(dropped))), points[::_RUN].copy()
+    map_blocks(lambda a, b: _pull(points, saved, sources, a, b), len(saved), 64, threads)
+    missed = np.flatnonzero(sources != np.arange(len(sources)))  # Cycles with no saved row.
+    points[missed] = points[sources[missed]]
     return points[: len(order)]
 
 
 @kernel(_nrt=False)
-def _permute(points: Array, left: int, right: int, sources: Ints) -> None:
-    """Carry these columns of each cycle's first row along it. ``sources`` is used up."""
-    for start in range(len(sources)):
-        place = start
-        while sources[place] != start and sources[place] >= 0:
-            here, there = points[place, left:right], points[sources[place], left:right]
-            for column in range(len(here)):
-                here[column], there[column] = there[column], here[column]
-            sources[place], place = -1, sources[place]
-        sources[place] = -1
+def _pull(points: Array, saved: Array, sources: Ints, start: int, stop: int) -> None:
+    """Fill the place of each saved row, then the place that this frees, and so on until a saved
+    row is needed. No two such runs meet. A filled place becomes its own source."""
+    for run in range(start, stop):
+        place, going = run * _RUN, True
+        while going:
+            source = sources[place]
+            going = source % _RUN != 0
+            prefetch(points, sources[source])
+            row, target = points[source] if going else saved[source // _RUN], points[place]
+            for column in range(len(row)):
+                target[column] = row[column]
+            sources[place], place = place, source
 
 
 def spread_over(count: int, size: int) -> Ints:

@@ -91,10 +91,18 @@ def make_cloud(points: Floats, weights: Floats, graph: KNNGraph, threads: int) -
 
     uneven = weights.min() < weights.max()
     unit_weight = float(np.median(weights) if uneven else weights[0])
-    weights = (weights / unit_weight).clip(1e-12, 1e12).astype(np.float32)
     growth = np.diff(levels[sample], axis=1) * dimension
     if uneven:
-        _spread_weights(np.log(weights) / np.float32(dimension), graph.indices, bands, levels)
+        weights = (weights / unit_weight).clip(1e-12, 1e12).astype(np.float32)
+        lifts = np.log(weights) / np.float32(dimension)
+        map_blocks(
+            lambda a, b: _spread_weights(a, b, lifts, graph.indices, bands, levels),
+            count,
+            BLOCK,
+            threads,
+        )
+    else:
+        weights = np.ones(count, np.float32)
     np.clip(levels, -12, 8, out=levels)
     quantiles = np.quantile(levels[sample, FAR], [0.02, 0.2, 0.5, 0.8, 0.98]) * dimension
     spread, rank = _spread_and_rank(view[order[:2048]], trust[order[:2048]])
@@ -265,9 +273,11 @@ def _doubt_strays(
 
 
 @kernel(_nrt=False)
-def _spread_weights(lifts: Floats, ends: Ints, bands: Ints, levels: Floats) -> None:
+def _spread_weights(
+    start: int, stop: int, lifts: Floats, ends: Ints, bands: Ints, levels: Floats
+) -> None:
     """By the geometric mean, so that one much-copied row lifts its neighbours only a little."""
-    for point in range(len(levels)):
+    for point in range(start, stop):
         for scale in range(len(bands)):
             total = 2 * lifts[point]
             for slot in range(bands[scale, 1]):

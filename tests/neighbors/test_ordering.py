@@ -33,3 +33,11 @@ def test_reordering_in_place(kept, threads):
     rng = np.random.default_rng(kept)
     points, order = rng.random((100, 2 * WIDE + 5), np.float32), rng.permutation(100)[:kept]
     np.testing.assert_array_equal(reorder(points.copy(), order, threads), points[order])
+
+
+@pytest.mark.parametrize("kind", ["shuffled", "reversed", "same", "shifted"])
+def test_reordering_follows_long_and_short_cycles(kind):
+    rng, rows = np.random.default_rng(0), np.arange(10_000)
+    orders = {"shuffled": rng.permutation(rows), "reversed": rows[::-1], "same": rows}
+    points, order = rng.random((len(rows), WIDE), np.float32), orders.get(kind, np.roll(rows, 1))
+    np.testing.assert_array_equal(reorder(points.copy(), order, 3), points[order])

@@ -1,6 +1,7 @@
 """What the member rule is told about a point, against plain definitions."""
 
 import numpy as np
+import pytest
 
 from stratascan.datasets import make_dataset
 from stratascan.valleys.choosing.choice import choose
@@ -70,9 +71,11 @@ def test_a_large_cluster_is_measured_by_its_own_covariance(cloud_of):
     np.testing.assert_allclose(whitened, expected, rtol=0.1, atol=0.01)
 
 
-def test_extremes_are_the_least_and_greatest_levels_of_each_patch(hierarchy):
+@pytest.mark.parametrize("threads", [1, 3])
+def test_extremes_are_the_least_and_greatest_levels_of_each_patch(hierarchy, threads, monkeypatch):
     cloud, tree, _ = hierarchy
-    found = settling._extremes(cloud.levels, tree.patches, tree.leaves)
+    monkeypatch.setattr(settling, "BLOCK", 1)
+    found = settling._extremes(cloud.levels, tree.patches, tree.leaves, threads)
     for patch, points in enumerate(found):
         levels = cloud.levels[tree.patches == patch]
         assert (tree.patches[points] == patch).all()

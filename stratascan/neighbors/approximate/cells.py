@@ -11,7 +11,7 @@ from stratascan.neighbors.approximate.centres import CELL, Centres, look_around
 from stratascan.neighbors.approximate.codes import Codes
 from stratascan.neighbors.approximate.vicinity import Vicinity, measure_group
 from stratascan.neighbors.graph import KNNGraph, recall_of
-from stratascan.neighbors.ordering import WIDE, group_by, sort_by, spread_over
+from stratascan.neighbors.ordering import WIDE, gather, group_by, sort_by, spread_over
 from stratascan.neighbors.scan import (
     Batch,
     Queries,
@@ -144,11 +144,11 @@ class Cells:
         return search_batches(store, queries, k, size, threads, scan_all)
 
 
-def build_cells(points: Floats, threads: int) -> tuple[Cells, Ints]:
-    """Cells of ``points``, which come in a random order, and the points' order cell by cell."""
-    centres, homes = Centres.fit(points, threads)
-    order, bounds = group_by(homes, len(centres.cells), threads)
-    return Cells(centres, bounds), order
+def build_cells(points: Floats, rows: Ints, threads: int) -> tuple[Cells, Ints]:
+    """Cells of ``points[rows]``, which come in a random order, and those rows cell by cell."""
+    centres, homes = Centres.fit(points, rows, threads)
+    order, bounds = group_by(gather(homes, rows, threads), len(centres.cells), threads)
+    return Cells(centres, bounds), gather(rows, order, threads)
 
 
 def _first_effort(local: Floats, k: int, shape: tuple[int, ...], quick: bool) -> Effort:

@@ -10,7 +10,7 @@ from stratascan.core.jit import kernel
 from stratascan.core.kmeans import refine_centres
 from stratascan.core.threads import map_blocks
 from stratascan.neighbors.approximate.vicinity import Vicinity, assign, fill
-from stratascan.neighbors.ordering import WIDE, group_by, members_of, sort_by
+from stratascan.neighbors.ordering import WIDE, gather, group_by, members_of, sort_by
 from stratascan.neighbors.scan import Queries, choose_least, pack, run_end, search_batches, variable
 from stratascan.neighbors.simd import LANES, measure
 
@@ -30,12 +30,14 @@ class Centres(NamedTuple):
     squares: Floats  # Their squared distances, padded with NaN.
 
     @classmethod
-    def fit(cls, points: Floats, threads: int) -> tuple[Centres, Ints]:
-        """Centres, and each point's cell. The points' order is random, so a prefix is a sample."""
-        count = isqrt(len(points) // CELL) + 1
-        regions = _fit_centres(points[: CELL * count], count, 8, threads)
-        order, bounds = group_by(_nearest_centres(points, regions, threads), count, threads)
-        groups = [members for members in np.split(order, bounds[1:-1]) if len(members)]
+    def fit(cls, points: Floats, rows: Ints, threads: int) -> tuple[Centres, Ints]:
+        """Centres of ``points[rows]``, and the cell of each of those points; -1 for the others.
+        The rows' order is random, so a prefix is a sample."""
+        count = isqrt(len(rows) // CELL) + 1
+        regions = _fit_centres(points[rows[: CELL * count]], count, 8, threads)
+        nearest = gather(_nearest_centres(points, regions, threads), rows, threads)
+        order, bounds = group_by(nearest, count, threads)
+        groups = [own for own in np.split(gather(rows, order, threads), bounds[1:-1]) if len(own)]
 
         def divide(region: int, _: int) -> Floats:
             members = groups[region]
@@ -60,7 +62,7 @@ class Centres(NamedTuple):
 
     def _locate(self, points: Floats, groups: list[Ints], threads: int) -> Ints:
         """Each point's cell, given the points of each region."""
-        homes = np.empty(len(points), np.int32)
+        homes = np.full(len(points), -1, np.int32)
         occupied = [region for region, members in enumerate(groups) if len(members)]
 
         def within_region(place: int, _: int) -> None:
@@ -70,14 +72,15 @@ class Centres(NamedTuple):
                 homes[part] = first + _nearest_centres(points.take(part, axis=0), cells, 1)
 
         map_blocks(within_region, len(occupied), 1, threads)
-        order, ranked = sort_by(homes, threads)
+        unlisted = len(points) - sum(map(len, groups))
+        order, ranked = (values[unlisted:] for values in sort_by(homes, threads))
         rivals = _RIVALS if points.shape[1] < WIDE else _WIDE_RIVALS
 
         def across_regions(start: int, stop: int) -> None:
             near = Vicinity.empty(self.cells)
             _reassign(points, self, rivals, near, order[start:stop], ranked[start:stop], homes)
 
-        map_blocks(across_regions, len(points), 8192, threads)
+        map_blocks(across_regions, len(order), 8192, threads)
         return homes
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stratascan.core.arrays import Array, Floats, Ints
+from stratascan.core.arrays import Array, Bools, Floats, Ints
 from stratascan.core.kmeans import group_means
 from stratascan.neighbors.ordering import gather
 from stratascan.valleys.cloud import MIDDLE, Cloud, squash
@@ -19,20 +19,23 @@ def find_contacts(cloud: Cloud, labels: Ints, sizes: Ints) -> tuple[Ints, dict[s
     points = sample_groups(cloud.order, ranked + np.int32(1), names, np.append(read, 0)).points
     owners, linked = groups.repeat(read), cloud.links.overlaps.shape[1]
     ends = cloud.links.ends[points, :linked]
-    others, own = labels[ends], np.broadcast_to(owners[:, None], ends.shape)
+    others, own = labels.take(ends), owners.astype(np.intp).repeat(linked).reshape(ends.shape)
     strengths = cloud.links.strengths[np.arange(linked), cloud.links.overlaps[points]]
     foreign = (others != own) & (others >= 0)
     rivals = _strongest(own[foreign], others[foreign], strengths[foreign], count)
     across, touching = foreign & (others == rivals[own]), rivals != groups
 
-    def flux(links: Array, values: Array | float = 1) -> Floats:
-        return np.bincount(own[links], (strengths * values)[links], count)
+    def flux(links: Bools, values: Array | None = None) -> Floats:
+        weights = strengths if values is None else strengths * values
+        return np.bincount(own.ravel(), (weights * links).ravel(), count)
+
+    within = others == own
+    inner_flux, outer_flux = flux(within), flux(across)
 
     def rise(values: Floats) -> tuple[Floats, Floats]:
         """From the links within the cluster, and within its rival, to those across."""
-        inner, outer = (
-            flux(some, values) / (flux(some) + 1e-9) for some in (others == own, across)
-        )
+        inner = flux(within, values) / (inner_flux + 1e-9)
+        outer = flux(across, values) / (outer_flux + 1e-9)
         return (outer - inner) * touching, (outer - inner[rivals]) * touching
 
     whole = flux(np.ones_like(foreign)) + 1e-9
@@ -40,7 +43,7 @@ def find_contacts(cloud: Cloud, labels: Ints, sizes: Ints) -> tuple[Ints, dict[s
     valleys = rise(levels * cloud.dimension)
     lengths = rise(np.log(cloud.links.lengths[points, :linked] + 1e-30))
     return rivals, {
-        "contact": np.log(flux(across) / whole + 1e-3),
+        "contact": np.log(outer_flux / whole + 1e-3),
         "all_contact": np.log(flux(foreign) / whole + 1e-3),
         "background_contact": np.log(flux(others < 0) / whole + 1e-3),
         "rival_size": np.log((sizes[rivals] + 0.5) / (sizes + 0.5)),

@@ -9,6 +9,7 @@ from stratascan.core.jit import kernel
 from stratascan.core.threads import map_blocks
 from stratascan.geometry.projection import project
 from stratascan.neighbors.scan import variable
+from stratascan.neighbors.simd import prefetch
 from stratascan.valleys.cloud import BLOCK, FAR, NEAR, Cloud
 from stratascan.valleys.merging.groups import sample_groups
 
@@ -127,6 +128,7 @@ def _measure(
         point, cluster = points[place], clusters[place]
         if cluster < 0:
             continue
+        prefetch(view, points[min(place + 4, len(points) - 1)])
         plain, whitened = 1e-30, 1e-4
         for column in range(columns):
             offset[column] = view[point, column] - centres[cluster, column]

@@ -30,6 +30,7 @@ PASSES = 3
 # more F1 by a point missed than by one too many.
 _BENEFIT = 0.55
 _SETTLED = 0.985  # A point this sure of its place is not judged again.
+_CASES = 8192  # Points that a thread judges at a time.
 _WORTH_PROBING = 40  # Points to a patch, from which a few of them may speak for the rest.
 
 
@@ -64,30 +65,30 @@ def settle(
         return state
     owners = gather(owners_of(tree.children, chosen), tree.patches, cloud.threads)
     start = Start.of(cloud, tree, forecast, chosen, owners)
-    doubtful: Ints = np.flatnonzero(state.clusters >= 0).astype(np.int32)
     for step in range(PASSES):
         before = Pass(cloud, start, state.clusters, state.beliefs, step)
         state = Membership(state.clusters.copy(), state.beliefs.copy(), state.chances)
         judge_points = partial(_judge, before, judge, state, cloud.threads)
         if step == 0 and len(cloud) >= _WORTH_PROBING * tree.leaves:
             doubtful = _left_in_doubt(cloud, tree, owners, state, judge_points)
-        judge_points(doubtful)
-        doubtful = doubtful[_sureness(state, doubtful) < _SETTLED]
+        elif step == 0:
+            doubtful = np.flatnonzero(state.clusters >= 0).astype(np.int32)
+        doubtful = judge_points(doubtful)
         if len(doubtful) == 0:
             break
     return state
 
 
-def _judge(before: Pass, judge: Judge, state: Membership, threads: int, asked: Ints) -> None:
-    def judge_block(first: int, stop: int) -> None:
-        table, points, clusters = before.cases(asked[first:stop])
+def _judge(before: Pass, judge: Judge, state: Membership, threads: int, asked: Ints) -> Ints:
+    """Write verdicts on the ``asked`` points into ``state``, and return those still in doubt."""
+
+    def judge_block(first: int, stop: int) -> Ints:
+        own = asked[first:stop]
+        table, points, clusters = before.cases(own)
         _keep_best(points, clusters, chance(judge(table, points, clusters)), *state)
+        return own[np.maximum(state.chances.take(own), 1 - state.beliefs.take(own)) < _SETTLED]
 
-    map_blocks(judge_block, len(asked), 8192, threads)
-
-
-def _sureness(state: Membership, points: Ints) -> Floats:
-    return np.maximum(state.chances[points], 1 - state.beliefs[points])
+    return np.concatenate([asked[:0], *map_blocks(judge_block, len(asked), _CASES, threads)])
 
 
 def _left_in_doubt(
@@ -95,11 +96,11 @@ def _left_in_doubt(
     tree: MergeTree,
     owners: Ints,
     state: Membership,
-    judge_points: Callable[[Ints], None],
+    judge_points: Callable[[Ints], Ints],
 ) -> Ints:
     """Judge the densest and the sparsest points of each patch. If those are all sure to stay as
     the tree had them, so are the others, but for any that has a close link across a border."""
-    probes = _extremes(cloud.levels, tree.patches, tree.leaves)
+    probes = _extremes(cloud.levels, tree.patches, tree.leaves, cloud.threads)
     reached = state.clusters[probes[:, 0]] >= 0
     judge_points(np.unique(probes[reached]))
     own = owners[probes]
@@ -117,11 +118,18 @@ def _left_in_doubt(
     return np.concatenate(map_blocks(spread, len(cloud), BLOCK, cloud.threads))
 
 
-def _extremes(levels: Floats, patches: Ints, count: int) -> Ints:
-    """For each patch, its points of least and of greatest level at each scale."""
-    points = np.zeros((count, 2 * levels.shape[1]), np.int32)
-    _break_records(levels, patches, np.full(points.shape, np.inf, np.float32), points)
-    return points
+def _extremes(levels: Floats, patches: Ints, count: int, threads: int = 1) -> Ints:
+    """For each patch, its first points of least and of greatest level at each scale."""
+
+    def search(start: int, stop: int) -> tuple[Floats, Ints]:
+        points = np.zeros((count, 2 * levels.shape[1]), np.int32)
+        records = np.full(points.shape, np.inf, np.float32)
+        _break_records(levels[start:stop], patches[start:stop], records, points)
+        return records, points + np.int32(start)
+
+    parts = map_blocks(search, len(levels), max(4 * BLOCK, -(-len(levels) // threads)), threads)
+    records, points = map(np.array, zip(*parts, strict=True))
+    return np.take_along_axis(points, records.argmin(axis=0, keepdims=True), 0)[0]
 
 
 @kernel(_nrt=False)

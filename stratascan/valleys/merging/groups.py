@@ -3,6 +3,7 @@
 A *seam* is the set of links between two groups. The *flux* of some links is their total strength.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from stratascan.core.arrays import Floats, Ints
 from stratascan.core.jit import kernel
 from stratascan.core.kmeans import group_means
-from stratascan.core.threads import map_blocks
+from stratascan.core.threads import block_size, map_blocks
 from stratascan.neighbors import NeighborIndex
 from stratascan.neighbors.ordering import gather, group_by
 from stratascan.neighbors.simd import prefetch_line
@@ -83,20 +84,31 @@ def describe_patches(cloud: Cloud, patches: Ints) -> tuple[Floats, Seams]:
         return concatenate([seams.take(slice(found))])  # A copy, which frees the spare room.
 
     parts = map_blocks(describe, count, max(1, BLOCK * count // len(cloud)), cloud.threads)
-    return sums, pool(concatenate(parts), np.arange(count, dtype=np.int32))[0]
+    return sums, pool(concatenate(parts), np.arange(count, dtype=np.int32), cloud.threads)[0]
 
 
-def concatenate(parts: list[Seams]) -> Seams:
+def concatenate(parts: Sequence[Seams]) -> Seams:
     return Seams(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def pool(seams: Seams, names: Ints) -> tuple[Seams, Ints]:
+def pool(seams: Seams, names: Ints, threads: int = 1) -> tuple[Seams, Ints]:
     """The seams once each group has its new name, and for each the row of one that went into it."""
-    heads, places = np.full((2, len(names)), -1, np.int32)
-    chain, origins = np.empty((2, len(seams.first)), np.int32)
-    pooled = Seams.empty(len(seams.first))
-    count = _pool(seams, names, heads, chain, places, pooled, origins)
-    return pooled.take(slice(count)), origins[:count]
+    count, first, second = len(names), names.take(seams.first), names.take(seams.second)
+    lower = np.where(first == second, count, np.minimum(first, second))
+    rows, bounds = group_by(lower, count + 1, threads)
+    renamed = seams._replace(first=first, second=second)
+
+    def add_up(start: int, stop: int) -> tuple[Seams, Ints]:
+        room = bounds[stop] - bounds[start]
+        pooled, origins = Seams.empty(room), np.empty(room, np.int32)
+        places = np.full(count, -1, np.int32)
+        found = _pool(renamed, rows, bounds, start, stop, places, pooled, origins)
+        return pooled.take(slice(found)), origins[:found]
+
+    parts, origins = zip(
+        *map_blocks(add_up, count, block_size(count, len(rows)), threads), strict=True
+    )
+    return concatenate(parts), np.concatenate(origins)
 
 
 def sample_groups(order: Ints, patches: Ints, groups: Ints, sizes: Ints) -> Samples:
@@ -249,30 +261,36 @@ def _sum_links(
 
 @kernel(_nrt=False)
 def _pool(
-    seams: Seams, names: Ints, heads: Ints, chain: Ints, places: Ints, pooled: Seams, origins: Ints
+    seams: Seams,
+    rows: Ints,
+    bounds: Ints,
+    start: int,
+    stop: int,
+    places: Ints,
+    pooled: Seams,
+    origins: Ints,
 ) -> int:
-    """Chain the rows by their lower group, add up each chain by the higher one, and count."""
-    first, second, sums, lows = seams
-    for row in range(len(first)):
-        one, other = names[first[row]], names[second[row]]
-        if one != other:
-            chain[row], heads[min(one, other)] = heads[min(one, other)], row
-    count = 0
-    for group in range(len(names)):
-        fresh, row = count, heads[group]
-        while row >= 0:
-            other = names[first[row]] + names[second[row]] - group
+    """Add up the ``rows`` of each lower group by the higher one, and count."""
+    (first, second, sums, lows), count = seams, 0
+    for group in range(start, stop):
+        fresh = count
+        for turn in range(bounds[group + 1] - 1, bounds[group] - 1, -1):
+            row, ahead = rows[turn], rows[max(turn - 8, 0)]
+            prefetch_line(first, ahead)
+            prefetch_line(second, ahead)
+            prefetch_line(sums, ahead)
+            prefetch_line(lows, ahead)
+            other = first[row] + second[row] - group
             if places[other] < fresh:
                 _open(pooled, count, group, other)
                 places[other], origins[count], count = count, row, count + 1
             place = places[other]
             for column in range(_SEAM_SUMS):
                 pooled.sums[place, column] += sums[row, column]
-            if names[first[row]] != group:
+            if first[row] != group:
                 pooled.sums[place, FORWARD] += sums[row, FLUX] - 2 * sums[row, FORWARD]
             for column in range(GAP + 1):
                 pooled.lows[place, column] = min(pooled.lows[place, column], lows[row, column])
-            row = chain[row]
     return count
 
 

@@ -28,9 +28,9 @@ def find_patches(cloud: Cloud) -> Ints:
     levels = cloud.levels[:, MIDDLE].copy()
     while count > _FEW_POINTS:
         joined = _join_small(cloud, levels, patches, count, alone, wanted)
-        if joined.max() == 0:
-            break
         before, count = count, int(joined.max()) + 1
+        if count == 1:
+            break
         patches = gather(joined, patches, cloud.threads)
         if count > 0.6 * before or count * wanted < 1.5 * len(cloud):
             break
@@ -66,9 +66,17 @@ def _join_small(
         _choose_partners(start, stop, *arrays, pull, exits, partners, means, peaks)
 
     map_blocks(choose, count, max(1, 2 * BLOCK * count // len(cloud)), cloud.threads)
-    # What surrounds a rare group would soon outnumber it, so nothing joins it.
-    rare = (means[partners] < means - _STEP) | (peaks[partners] & (wanted >= _MANY))
-    return components(np.where(rare, own, partners))
+
+    def spare_the_rare(start: int, stop: int) -> None:
+        """What surrounds a rare group would soon outnumber it, so nothing joins it."""
+        chosen = partners[start:stop]
+        rare = means.take(chosen) < means[start:stop] - _STEP
+        if wanted >= _MANY:
+            rare |= peaks.take(chosen)
+        np.copyto(chosen, own[start:stop], where=rare)
+
+    map_blocks(spare_the_rare, count, 2 * BLOCK, cloud.threads)
+    return components(partners, cloud.threads)
 
 
 @kernel(_nrt=False, unroll=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 from stratascan.core.arrays import Floats, Ints
 from stratascan.core.jit import kernel
+from stratascan.neighbors.ordering import gather
 from stratascan.valleys.cloud import FAR, Cloud
 from stratascan.valleys.merging import groups as g
 from stratascan.valleys.merging.patches import find_patches
@@ -44,7 +45,7 @@ def grow_tree(cloud: Cloud, judge: Judge) -> MergeTree:
     """Merge in rounds. In each, the surest of the seams that groups put forward are closed."""
     patches = find_patches(cloud)
     sums, seams = g.describe_patches(cloud, patches)
-    neighbors, leaves, ranked = seams, len(sums), patches[cloud.order]
+    neighbors, leaves, ranked = seams, len(sums), gather(patches, cloud.order, cloud.threads)
     group_of = np.arange(leaves, dtype=np.int32)  # By patch.
     node_of, sections = group_of.copy(), np.zeros(leaves)  # By group.
     children, odds = np.empty((leaves - 1, 2), np.int32), np.empty(leaves - 1, np.float32)
@@ -98,7 +99,7 @@ def grow_tree(cloud: Cloud, judge: Judge) -> MergeTree:
         changed[pairs[taken]] = True
         memory[changed[seams.first] | changed[seams.second]] = -1
         names = (np.cumsum(left, dtype=np.int32) - 1)[hosts]
-        seams, origins = g.pool(seams, names)
+        seams, origins = g.pool(seams, names, cloud.threads)
         memory, group_of = memory[origins], names[group_of]
         sums, node_of, sections = sums[left], node_of[left], sections[left]
 
