@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from stratascan.core.arrays import Array, Floats
 from stratascan.core.errors import InputError
@@ -15,26 +14,29 @@ from stratascan.geometry.sphere import on_globe, unit_rows
 
 @dataclass(frozen=True, eq=False)
 class RowMapping:
-    """It is fixed at the fit, so that further rows get the same."""
+    """It is fixed at the fit, so that further rows get the same. They are an array or a sparse
+    matrix."""
 
     metric: str
     components: Components | None = None
 
     @classmethod
-    def fit(cls, rows: Any, weights: Floats | None, metric: str) -> RowMapping:
+    def fit(cls, rows: Any, weights: Floats | None, metric: str, threads: int = 1) -> RowMapping:
         if metric == "haversine" and rows.shape[1] != 2:
             raise InputError(
                 "metric='haversine' takes two columns, latitude and longitude, "
                 f"but X has {rows.shape[1]}."
             )
-        if sparse.issparse(rows) and rows.shape[1] > WIDEST_DENSE:
-            return cls(metric, find_components(rows, weights, cosine=metric == "cosine"))
+        if not isinstance(rows, np.ndarray) and rows.shape[1] > WIDEST_DENSE:
+            return cls(
+                metric, find_components(rows, weights, cosine=metric == "cosine", threads=threads)
+            )
         return cls(metric)
 
     def points(self, rows: Any) -> Floats:
         if self.components:
             return self.components.project(rows)
-        dense = rows.toarray() if sparse.issparse(rows) else rows
+        dense = rows if isinstance(rows, np.ndarray) else rows.toarray()
         if self.metric == "haversine":
             return on_globe(*dense.T)
         return unit_rows(dense) if self.metric == "cosine" else dense

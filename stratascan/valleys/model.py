@@ -200,7 +200,8 @@ class ValleyModel:
 
     def _fit_points(self, X: Any, sample_weight: Any) -> Floats:
         rows = self._rows(X, reset=True)
-        self._mapping = RowMapping.fit(rows, as_weights(sample_weight, rows.shape[0]), self.metric)
+        weights = as_weights(sample_weight, rows.shape[0])
+        self._mapping = RowMapping.fit(rows, weights, self.metric, thread_count(self.n_jobs))
         return self._mapping.points(rows)
 
     def _index(self, points: Floats) -> NeighborIndex:
