@@ -92,7 +92,7 @@ def cluster_files(
         if settings.subclusters and hasattr(estimator, "subclusters"):
             with step("Finding subclusters"):
                 found = fitting.subdivide(found, rows)
-    analysis = Analysis(settings, study, inputs, found.named(naming()), saved)
+    analysis = Analysis(settings, study, inputs, found.named(naming()), saved, threads=threads)
     return write_results(analysis, out, threads)
 
 

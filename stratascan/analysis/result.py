@@ -1,7 +1,7 @@
 """A finished analysis: all that its tables, page, exports and model are written from."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -71,6 +71,7 @@ class Analysis:
     clustering: Clustering
     model: SavedModel | None = None
     """The saved model that gave the labels, if they are not from a fit to these files."""
+    threads: int = field(default=1, kw_only=True)
 
     @property
     def tables(self) -> dict[str, pa.Table]:
@@ -292,7 +293,8 @@ class Analysis:
 
     def _populations(self, level: Level) -> Populations:
         labels = getattr(self.clustering, level)
-        return describe(labels, self.clustering.labelled, self._aligned_values, self.preparation)
+        rows = labels, self.clustering.labelled, self._aligned_values
+        return describe(*rows, self.preparation, threads=self.threads)
 
     def _sample_medians(self, sample_of_row: Ints) -> Floats:
         return sample_medians(self.clusters, sample_of_row, self.measured, self.preparation)

@@ -33,7 +33,8 @@ def thread_count(n_jobs: int | None) -> int:
 
 def block_size(count: int, points: int) -> int:
     """How many of ``count`` items, which hold so many points in all, a thread takes at a time."""
-    return _POINTS_AT_ONCE * count // max(points, 1) + 1
+    share = min(max(points // 8, _POINTS_AT_ONCE // 4), _POINTS_AT_ONCE)
+    return share * count // max(points, 1) + 1
 
 
 def map_blocks[Result](

@@ -121,8 +121,9 @@ def write_parquet_chunks(tables: Iterable[pa.Table], path: Path) -> None:
     with path.open("wb") as file, ExitStack() as closing:  # Arrow opens only UTF-8 names.
         writer = None
         for table in tables:
+            # A small dictionary is soon given up for a column of distinct values.
             writer = writer or closing.enter_context(
-                pyarrow.parquet.ParquetWriter(file, table.schema)
+                pyarrow.parquet.ParquetWriter(file, table.schema, dictionary_pagesize_limit=1 << 15)
             )
             writer.write_table(table)
 

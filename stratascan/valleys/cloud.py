@@ -76,7 +76,7 @@ def make_cloud(points: Floats, weights: Floats, graph: KNNGraph, threads: int) -
         marks, lasts = np.zeros(count, np.uint8), graph.indices[:, linked - 1]
         _count_overlaps(start, stop, graph.indices, lasts, marks, overlaps)
 
-    map_blocks(measure, count, BLOCK, threads)
+    map_blocks(measure, count, min(BLOCK, max(count // 8, 4096)), threads)
     sample = spread_over(count, BLOCK)
     unit = np.median(levels[sample, FAR])
     levels -= unit
@@ -211,7 +211,9 @@ def _leading_components(points: Floats, trust: Floats, sample: Ints, threads: in
     basis = np.linalg.qr(rows[:_VIEW_COLUMNS].T)[0]
     for _ in range(3):
         basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
-    return np.vstack(map_blocks(lambda a, b: points[a:b] @ basis, len(points), 4096, threads))
+    view = np.empty((len(points), basis.shape[1]), points.dtype)
+    map_blocks(lambda a, b: np.matmul(points[a:b], basis, out=view[a:b]), len(view), 4096, threads)
+    return view
 
 
 def _spread_and_rank(rows: Floats, trust: Floats) -> tuple[float, float]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtri
+import scipy  # Its slow parts load on first use.
 
 from stratascan.core.arrays import Floats, Ints
 from stratascan.core.kmeans import group_means
@@ -108,7 +108,7 @@ def structured_directions(points: Floats, threads: int) -> Floats | None:
         return float((((points[start:stop] - mean) @ whitener[:, :noise]) ** 2).sum(axis=1).max())
 
     # A rare group far out hardly moves the moments.
-    if max(map_blocks(farthest, count, BLOCK, threads)) > chdtri(noise, 1e-4 / count):
+    if max(map_blocks(farthest, count, BLOCK, threads)) > scipy.special.chdtri(noise, 1e-4 / count):
         return None
     basis = axes[:, varying][:, noise:]
     some = spread_over(len(sample), 4096)

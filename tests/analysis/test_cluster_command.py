@@ -157,8 +157,9 @@ def test_a_plain_run_imports_no_slow_library_and_saves_a_model_for_python(blobs)
     command = [sys.executable, "-X", "importtime", "-m", "stratascan", "cluster", "a.csv"]
     done = subprocess.run([*command, "--out", "out"], capture_output=True, text=True, check=True)
     imported = set(re.findall(r"\| +(scipy\.\w+|\w+)", done.stderr))
-    assert {"numba", "scipy.special"} <= imported
+    assert {"numba", "scipy"} <= imported
     assert not imported & {"sklearn", "matplotlib", "networkx", "scipy.stats", "scipy.optimize"}
+    assert not imported & {"scipy.special", "scipy.sparse"}
     model = StrataSCAN.load("out/model.npz")
     assert model.feature_names_in_.tolist() == ["u", "v"]
     assert model.predict(blobs).tolist() == labels().cluster.tolist()

@@ -8,7 +8,8 @@ import numpy as np
 from stratascan.analysis.describing.phenotypes import find_phenotypes
 from stratascan.analysis.preparation.preparation import Preparation
 from stratascan.core.arrays import BACKGROUND, Bools, Floats, Ints
-from stratascan.neighbors.ordering import members_of
+from stratascan.core.threads import map_blocks
+from stratascan.neighbors.ordering import BLOCK, members_of
 
 _IQR_PER_SIGMA = 1.349
 
@@ -49,6 +50,7 @@ def describe(
     measured: Floats,
     preparation: Preparation,
     weights: Floats | None = None,
+    threads: int = 1,
 ) -> Populations:
     """The size, medians and phenotype of each label among the labelled rows. Gaps are skipped.
 
@@ -56,7 +58,7 @@ def describe(
     """
     groups = grouped(labels, labelled)
     sizes = np.array([len(g) if weights is None else round(weights[g].sum()) for g in groups])
-    lower, medians, upper = _quartiles(measured, groups, preparation)
+    lower, medians, upper = _quartiles(measured, groups, preparation, threads)
     levels = preparation.transform(medians)
     deviations = (preparation.transform(upper) - preparation.transform(lower)) / _IQR_PER_SIGMA
     present = labels[[group[0] for group in groups]]
@@ -99,13 +101,17 @@ def sample_medians(
     return medians
 
 
-def _quartiles(measured: Floats, groups: Sequence[Ints], preparation: Preparation) -> Floats:
+def _quartiles(
+    measured: Floats, groups: Sequence[Ints], preparation: Preparation, threads: int = 1
+) -> Floats:
     """Three quartiles by groups by columns. A column at a time stays in the processor's cache, and
     a vectorised sort is several times faster than ``np.quantile``."""
     rows, bounds = np.concatenate(groups, dtype=np.intp), np.cumsum([0, *map(len, groups)])
     longitudes = [place.longitude for place in preparation.places]
     quartiles = np.empty((3, len(groups), measured.shape[1]), measured.dtype)
-    for column, values in enumerate(measured.T):
+
+    def fill(column: int, _: int) -> None:
+        values = measured[:, column]
         ordered, known = values[rows], np.diff(bounds)
         if not (finite := np.isfinite(ordered)).all():
             ordered[~finite], known = np.nan, np.add.reduceat(finite, bounds[:-1])
@@ -119,4 +125,6 @@ def _quartiles(measured: Floats, groups: Sequence[Ints], preparation: Preparatio
         if column in longitudes:  # From 0 or from -180, as in the file.
             found -= 360 * np.floor(found[1] / 360 + (0 if np.any(values > 180) else 0.5))
         quartiles[..., column] = found
+
+    map_blocks(fill, measured.shape[1], 1, threads if len(rows) > BLOCK else 1)
     return quartiles

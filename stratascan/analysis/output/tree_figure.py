@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.special import logit
 
 from stratascan.analysis.output.drawing import Drawing, Plot
 from stratascan.analysis.output.figures import colour, row_label
@@ -31,7 +30,7 @@ def cluster_tree(analysis: Analysis) -> Drawing | None:
     if tree is None or len(tree.cluster_nodes) == 0 or tree.n_leaves == 1:
         return None
     nodes, naming = tree.cluster_nodes[:MOST_BRANCHES], analysis.clustering.naming
-    odds = logit(tree.chances.astype(np.float64)).clip(-_EDGE, _EDGE)
+    odds = _log_odds(tree.chances.astype(np.float64)).clip(-_EDGE, _EDGE)
     merges = _join(tree, odds, nodes)
     order = merges[-1][2].clusters if merges else [0]
     place = {label: row for row, label in enumerate(order)}
@@ -48,7 +47,7 @@ def cluster_tree(analysis: Analysis) -> Drawing | None:
             x, y = plot.pixels(_EDGE + 0.6, row + side)[0]
             plot.text(x, y, f"{size:,.0f}", "end", font_size=11)
         plot.dots(fork, row, shade, 11)
-    chances = {logit(tick): f"{100 * tick:g}%" for tick in _TICKS}
+    chances = dict(zip(_log_odds(_TICKS), (f"{100 * tick:g}%" for tick in _TICKS), strict=True))
     plot.x_axis("chance that the two branches are one group", chances)
     plot.y_axis("cluster", {row: row_label(analysis, label) for label, row in place.items()})
     return plot
@@ -90,3 +89,9 @@ def _join(tree: ClusterTree, odds: Floats, nodes: Ints) -> list[tuple[_Branch, _
         if parts:
             branches[tree.n_leaves + merge] = parts[0]
     return merges
+
+
+def _log_odds(chances: Floats) -> Floats:
+    """scipy's takes longer to import than the figure takes to draw."""
+    with np.errstate(divide="ignore"):
+        return np.log(chances / (1 - chances))

@@ -8,7 +8,7 @@ draw, given the row's other values, leaves the density as it is.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+import scipy  # Its slow parts load on first use.
 
 from stratascan.core.arrays import TINY, Bools, Floats, Ints
 from stratascan.core.threads import serial_libraries
@@ -129,7 +129,7 @@ def _draw(mixture: Mixture, values: Floats, known: Bools) -> Floats:
     uniform = row_uniforms(values, values.shape[1] + 1)
     drawn = (shares.cumsum(axis=1)[:, :-1] < uniform[:, :1]).sum(axis=1)
     components = np.where(at_random, drawn, shares.argmax(axis=1))
-    noise = at_random[:, None] * ndtri(uniform[:, 1:]).clip(-3, 3)
+    noise = at_random[:, None] * scipy.special.ndtri(uniform[:, 1:]).clip(-3, 3)
     filled = mixture.means[components] + noise * np.sqrt(mixture.variances[components])
     for column, padded in zip(filled.T, mixture.levels, strict=True):
         if len(levels := padded[~np.isnan(padded)]):

@@ -11,9 +11,9 @@ from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
+import scipy  # Its slow parts load on first use.
 from pydantic import GetPydanticSchema
 from pydantic_core import core_schema
-from scipy import sparse
 
 from stratascan.analysis.preparation import cytometry, measuring
 from stratascan.analysis.preparation.choosing.places import MOST_DEGREES
@@ -132,4 +132,4 @@ def pooled_sparse(tables: Sequence[pa.Table], width: int) -> Any:
                 f"{origin(table).path}: it is not a sparse matrix of {width:,} columns, as the "
                 "rows are that it is to be clustered with."
             )
-    return sparse.vstack(list(map(sparse_matrix, tables)), format="csr")
+    return scipy.sparse.vstack(list(map(sparse_matrix, tables)), format="csr")

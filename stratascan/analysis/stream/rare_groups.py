@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy  # Its slow parts load on first use.
 
 from stratascan.core.arrays import Bools, Floats, Ints
 from stratascan.neighbors import NeighborIndex
@@ -134,10 +134,10 @@ class Lookout:
 def _connected(ends: Ints, linked: Bools) -> list[Ints]:
     """The points of each component of the graph that is not tiny."""
     starts, slots = np.nonzero(linked)
-    links = sparse.coo_array(
+    links = scipy.sparse.coo_array(
         (np.ones(len(starts)), (starts, ends[starts, slots])), (len(ends),) * 2
     )
-    parts = sparse.csgraph.connected_components(links, directed=False)[1]
+    parts = scipy.sparse.csgraph.connected_components(links, directed=False)[1]
     return [part for part in members_of(parts) if len(part) >= _NEIGHBOURS]
 
 

@@ -11,7 +11,6 @@ from itertools import combinations
 
 import numpy as np
 import scipy  # Its slow parts load on first use.
-from scipy import special
 
 from stratascan.analysis.study.sheet import Sample, Study
 from stratascan.core.arrays import Floats, Ints
@@ -65,7 +64,7 @@ def _contrast(samples: list[Sample], counts: Ints, reference: str, condition: st
     shares = (counts / totals + 0.5 / totals.mean()) / (1 + 1 / totals.mean())
     treated = np.array([sample.condition == condition for sample in samples])
     pooling, others, terms = _design(samples)
-    odds, tested = pooling @ special.logit(shares) / np.log(2), pooling @ treated
+    odds, tested = pooling @ scipy.special.logit(shares) / np.log(2), pooling @ treated
     # What the other terms leave of the condition and of the odds (Frisch, Waugh and Lovell).
     leftover = np.eye(len(others)) - others @ np.linalg.pinv(others)
     tested, odds, freedom = leftover @ tested, leftover @ odds, round(np.trace(leftover)) - 1
@@ -120,15 +119,15 @@ def moderated(variances: Floats, freedom: float) -> tuple[Floats, float]:
     logs = np.log(variances[np.isfinite(variances)])
     if len(logs) < 3:  # Two shares are one and its complement.
         return variances, freedom
-    excess = logs.var(ddof=1) - special.polygamma(1, freedom / 2)
+    excess = logs.var(ddof=1) - scipy.special.polygamma(1, freedom / 2)
 
     def surplus(prior: float) -> float:
-        return float(special.polygamma(1, prior / 2) - excess)
+        return float(scipy.special.polygamma(1, prior / 2) - excess)
 
     prior = _MOST_FREEDOM
     if surplus(prior) < 0:
         prior = scipy.optimize.brentq(surplus, 1e-3, _MOST_FREEDOM)
-    bias, prior_bias = (special.digamma(n / 2) - np.log(n / 2) for n in (freedom, prior))
+    bias, prior_bias = (scipy.special.digamma(n / 2) - np.log(n / 2) for n in (freedom, prior))
     typical = np.exp(logs.mean() - bias + prior_bias)
     pooled = (prior * typical + freedom * variances) / (prior + freedom)
     return pooled, min(prior + freedom, freedom * len(logs))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import kolmogi
+import scipy  # Its slow parts load on first use.
 
 from stratascan.analysis.preparation.gaps import row_uniforms
 from stratascan.core.arrays import Floats
@@ -49,7 +49,10 @@ def fit_quantile_map(pairs: Sequence[tuple[Floats, Floats]], tie_width: float) -
         knots = ours[np.searchsorted(below, levels)]
         reached = np.append(0, wanted)[np.searchsorted(theirs, [knots - tie_width, knots], "right")]
         # Kolmogorov and Smirnov's distance. A tie reaches over a range of levels.
-        if np.maximum(reached[0] - levels, levels - reached[1]).max() > kolmogi(_CHANCE) * error:
+        if (
+            np.maximum(reached[0] - levels, levels - reached[1]).max()
+            > scipy.special.kolmogi(_CHANCE) * error
+        ):
             knots = np.union1d(knots, _ends_of_piles(source[:, column], len(levels), tie_width))
             ranks = np.interp(knots, ours, below) - weights[0].min() / 2
             found.columns.append(column)

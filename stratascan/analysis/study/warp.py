@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr, softmax
+import scipy  # Its slow parts load on first use.
 
 from stratascan.analysis.study.matching import Batch, Match, unmatched
 from stratascan.analysis.study.quantiles import QuantileMap, fit_quantile_map, tie_breaks
@@ -61,7 +61,9 @@ class Warp:
         rows[~known] = 0
         scores = known @ (np.log(precisions) - centres**2 * precisions).T - rows**2 @ precisions.T
         scores = scores / 2 + rows @ (centres * precisions).T
-        weights = softmax(scores + np.log([region.share for region in self.regions]), 1)
+        weights = scipy.special.softmax(
+            scores + np.log([region.share for region in self.regions]), 1
+        )
         weights = np.maximum(weights - _LEAST_WEIGHT * weights.max(axis=1, keepdims=True), 0)
         return weights / weights.sum(axis=1, keepdims=True)
 
@@ -98,7 +100,7 @@ def fit_warp(batch: Batch, reference: Batch, matches: list[Match]) -> Warp | Non
 def _core(batch: Batch, members: Ints) -> Ints:
     """The members but for outliers, which may be a rare population that the other side lacks."""
     rows = batch.rows[members]
-    below, middle, above = np.quantile(rows, ndtr([-1, 0, 1]), axis=0)
+    below, middle, above = np.quantile(rows, scipy.special.ndtr([-1, 0, 1]), axis=0)
     farthest = (np.abs(rows - middle) / np.maximum((above - below) / 2, batch.spread)).max(axis=1)
     return members[farthest <= max(_OUTLYING, np.median(farthest))]
 

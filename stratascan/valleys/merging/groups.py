@@ -16,7 +16,6 @@ from stratascan.neighbors import NeighborIndex
 from stratascan.neighbors.ordering import gather, group_by
 from stratascan.neighbors.simd import prefetch_line
 from stratascan.valleys.cloud import (
-    BLOCK,
     CLOSE,
     FAR,
     Cloud,
@@ -83,7 +82,7 @@ def describe_patches(cloud: Cloud, patches: Ints) -> tuple[Floats, Seams]:
         found = _sum_links(links, levels, cloud.unit_length, patches, *grouped, steps, rows, seams)
         return concatenate([seams.take(slice(found))])  # A copy, which frees the spare room.
 
-    parts = map_blocks(describe, count, max(1, BLOCK * count // len(cloud)), cloud.threads)
+    parts = map_blocks(describe, count, block_size(count, len(cloud)), cloud.threads)
     return sums, pool(concatenate(parts), np.arange(count, dtype=np.int32), cloud.threads)[0]
 
 
