@@ -1,6 +1,6 @@
 """Points with their graph and the densities that it implies: what every later stage reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,8 @@ SCALES = NEAR, MIDDLE, FAR = range(3)
 SCALE_NAMES = ("near", "middle", "far")
 _BANDS = np.array([[1, 4], [4, 10], [11, 24]]) / USUAL_K  # The neighbours that each scale reads.
 _VIEW_COLUMNS = 48
+_MOST_COUNTED = 30_000  # The rules are not told of more points,
+RESOLVED = 50_000  # and the whole is measured by the neighbourhoods of no more than these.
 _MUTUAL = 128  # The bit of an overlap that says that its link is returned.
 CLOSE = 6  # The nearest links of a point, which are counted apart.
 
@@ -50,9 +52,18 @@ class Cloud:
     dimension: float  # Intrinsic.
     summary: dict[str, float]  # Features of the whole, which every rule reads.
     threads: int
+    windows: float = 1  # See merging/leaves.py.
 
     def __len__(self) -> int:
         return len(self.view)
+
+    def in_windows(self, windows: float) -> Cloud:
+        """The same points, with the summary that one of so many equal parts of them would have."""
+        before, now = len(self) / self.windows, len(self) / windows
+        spread = self.summary["spread"] + np.log(now / before) / np.exp(self.summary["rank"])
+        spread += (surplus(before, RESOLVED) - surplus(now, RESOLVED)) / self.dimension
+        summary = {"points": float(np.log(min(now, _MOST_COUNTED))), "spread": float(spread)}
+        return replace(self, windows=windows, summary=self.summary | summary)
 
     def log_density(self) -> Floats:
         """Of each point, in nats over the typical one."""
@@ -107,11 +118,11 @@ def make_cloud(points: Floats, weights: Floats, graph: KNNGraph, threads: int) -
     quantiles = np.quantile(levels[sample, FAR], [0.02, 0.2, 0.5, 0.8, 0.98]) * dimension
     spread, rank = _spread_and_rank(view[order[:2048]], trust[order[:2048]])
     summary = {
-        "points": np.log(min(count, 30_000)),
+        "points": np.log(min(count, _MOST_COUNTED)),
         "k": np.log(graph.k),
         "dimension": np.log(dimension),
         "rank": np.log(rank),
-        "spread": np.log(spread) - unit - np.log(max(1, count / 50_000)) / dimension,
+        "spread": np.log(spread) - unit - surplus(count, RESOLVED) / dimension,
         "shared": np.mean(overlaps[sample] % _MUTUAL) / linked,
         "mutual": np.mean(overlaps[sample] // _MUTUAL),
         "near_growth": np.median(squash(growth[:, 0])),
@@ -135,6 +146,11 @@ def make_cloud(points: Floats, weights: Floats, graph: KNNGraph, threads: int) -
         {name: float(value) for name, value in summary.items()},
         threads,
     )
+
+
+def surplus(count: Array | float, enough: int) -> Array:
+    """The log of the factor by which so many points would be thinned to be ``enough``."""
+    return np.log(np.maximum(count / enough, 1))
 
 
 def squash(values: Array) -> Array:

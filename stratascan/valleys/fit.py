@@ -16,7 +16,7 @@ from stratascan.valleys.second_look import second_look
 from stratascan.valleys.settings import Settings
 from stratascan.valleys.skeleton import Skeleton
 from stratascan.valleys.space import MakeIndex, Space, cloud_of, find_space, linked
-from stratascan.valleys.stages import Hierarchy, build_hierarchy, find_clusters
+from stratascan.valleys.stages import Hierarchy, find_clusters, hierarchy_to_scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ def fit_valleys(
         return replace(fit, stand_ins=fit.labeller.stand_ins(X))
     started, rules = perf_counter(), load_rules()
     context = None if "context" in settings.without else rules.context
-    grow = partial(build_hierarchy, merge=rules.merge, node=rules.node, context=context)
+    grow = partial(hierarchy_to_scale, merge=rules.merge, node=rules.node, context=context)
     with serial_libraries():
         space = first = find_space(X, weights, k, settings.without, make_index, given)
         searched = perf_counter()
@@ -103,6 +103,7 @@ def _fit(first: Space, space: Space, hierarchy: Hierarchy, settings: Settings, k
         "dithered": first.is_dithered,
         "second_look": space is not first,
         "intrinsic_dimension": hierarchy.cloud.dimension,
+        "windows": hierarchy.cloud.windows,
     }
     reach = clusters.reach * index.scale
     labeller = Labeller(index, space.basis, space.weights, clusters.labels, reach)

@@ -31,7 +31,8 @@ class Skeleton:
 
     def on(self, cloud: Cloud) -> Hierarchy:
         neighbors = describe_patches(cloud, self.tree.patches)[1]
-        return Hierarchy(cloud, replace(self.tree, neighbors=neighbors), self.forecast)
+        tree = replace(self.tree, neighbors=neighbors)
+        return Hierarchy(cloud.in_windows(tree.windows), tree, self.forecast)
 
     def cluster_tree(self) -> ClusterTree:
         tree = self.tree
@@ -50,6 +51,7 @@ class Skeleton:
             "features": self.tree.nodes.values,
             "forecast": np.array(self.forecast),
             "unit_weight": np.array(self.unit_weight),
+            "windows": np.array(self.tree.windows),
             "stand_ins": self.stand_ins,
             "cluster_nodes": self.cluster_nodes,
         }
@@ -63,7 +65,11 @@ class Skeleton:
         nodes = Table(tuple(arrays["tree_feature_names"].tolist()), arrays["tree_features"])
         nothing: Array = np.empty(0)
         tree = MergeTree(
-            **kept, nodes=nodes, seams=Table((), nothing), neighbors=Seams(*[nothing] * 4)
+            **kept,
+            windows=float(arrays.get("tree_windows", 1)),
+            nodes=nodes,
+            seams=Table((), nothing),
+            neighbors=Seams(*[nothing] * 4),
         )
         return cls(
             tree,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stratascan.core.arrays import Bools, Floats, Ints
-from stratascan.core.threads import serial_libraries
+from stratascan.core.threads import map_blocks, serial_libraries
 from stratascan.valleys.choosing import choice
 from stratascan.valleys.choosing.nodes import Forecast, Nodes
 from stratascan.valleys.choosing.outlines import Outlines, find_outlines
@@ -15,11 +15,14 @@ from stratascan.valleys.cloud import Cloud
 from stratascan.valleys.clusters import Clusters, describe, final_labels
 from stratascan.valleys.membership import settling
 from stratascan.valleys.membership.outcome import outcome_features
+from stratascan.valleys.merging.leaves import MANY, Leaves, count_apart, find_leaves, in_windows
 from stratascan.valleys.merging.tree import MergeTree, grow_tree
 from stratascan.valleys.rules import Rule, Rules, Table, chance
 from stratascan.valleys.settings import Settings
 
 LEAST_CONFIDENCE = 0.15  # Once its points are settled, a cluster under this is given up.
+_BORNE_OUT = 1 / 3  # The squared match that each leaf which stands apart must then be worth.
+_SEAMS = 32_768  # That a thread judges at a time.
 _SEALED = 0.002  # The share of its links' strength that may leave a region that stands apart.
 
 
@@ -31,17 +34,39 @@ class Hierarchy(NamedTuple):
     forecast: Forecast
 
 
-def merge_by_rule(cloud: Cloud, merge: Rule) -> MergeTree:
-    return grow_tree(cloud, lambda seams, *_: merge(cloud.summary, seams)[0])
+def merge_by_rule(cloud: Cloud, merge: Rule, leaves: Leaves | None = None) -> MergeTree:
+    def judge(seams: Table, *_: Ints) -> Floats:
+        def block(start: int, stop: int) -> Floats:
+            return merge(cloud.summary, Table(seams.names, seams.values[:, start:stop]))[0]
+
+        return np.concatenate(
+            map_blocks(block, max(seams.values.shape[1], 1), _SEAMS, cloud.threads)
+        )
+
+    return grow_tree(cloud, judge, leaves)
 
 
-def build_hierarchy(cloud: Cloud, merge: Rule, node: Rule, context: Rule | None) -> Hierarchy:
+def build_hierarchy(
+    cloud: Cloud, merge: Rule, node: Rule, context: Rule | None, leaves: Leaves | None = None
+) -> Hierarchy:
     """Grow the tree, and foretell how good a cluster each of its nodes would be."""
     with serial_libraries():
-        tree = merge_by_rule(cloud, merge)
+        tree = merge_by_rule(cloud, merge, leaves)
         if tree.leaves == 1:  # All rows are the same.
             return Hierarchy(cloud, tree, Forecast(np.ones(1), np.ones(1), np.zeros(1)))
         return foretell(cloud, tree, find_outlines(cloud, tree), node, context)
+
+
+def hierarchy_to_scale(cloud: Cloud, merge: Rule, node: Rule, context: Rule | None) -> Hierarchy:
+    """Very many leaves that stand apart are read in windows. But they may be no groups at all, only
+    repeated measurements, so that reading holds only if the rules then expect to match them."""
+    leaves = find_leaves(cloud)
+    if (groups := count_apart(cloud, leaves)) > MANY:
+        windowed, finer = in_windows(cloud, groups)
+        _, tree, forecast = hierarchy = build_hierarchy(windowed, merge, node, context, finer)
+        if np.square(forecast.match[choice.choose(tree, forecast)]).sum() > _BORNE_OUT * groups:
+            return hierarchy
+    return build_hierarchy(cloud, merge, node, context, leaves)
 
 
 def foretell(

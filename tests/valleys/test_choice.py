@@ -84,7 +84,7 @@ def test_the_context_counts_what_is_chosen_below(hierarchy, nodes):
     tree, forecast = hierarchy.tree, hierarchy.forecast
     chosen = first_choice(tree, forecast)
     asked = np.array([chosen[0], len(tree.counts) - 1])
-    context = nodes.context(asked, forecast, chosen).named()
+    context = nodes.context(forecast, chosen)(asked).named()
     np.testing.assert_allclose(np.expm1(context["chosen_below"]), [0, len(chosen)], rtol=1e-5)
     np.testing.assert_allclose(context["within_chosen"], [0, 1])
 

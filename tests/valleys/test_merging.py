@@ -9,6 +9,7 @@ from scipy.stats import skew
 
 from stratascan.valleys.cloud import FAR
 from stratascan.valleys.merging import groups as g
+from stratascan.valleys.merging.leaves import count_apart, find_leaves
 from stratascan.valleys.merging.patches import find_patches
 from stratascan.valleys.merging.profiles import profile_pairs, sample_sizes
 from stratascan.valleys.merging.tree import grow_tree
@@ -180,3 +181,21 @@ def test_no_background_joins_the_patches_of_a_far_denser_group(cloud_of):
     cloud = cloud_of(rows)
     patches, group = find_patches(cloud), np.square(cloud.view).sum(axis=1).argsort()[:80]
     assert np.isin(patches, patches[group]).sum() == 80
+
+
+def test_whole_groups_stand_apart_and_patches_of_a_smooth_density_do_not(cloud_of):
+    random = np.random.default_rng(0)
+    sites = 30 * np.indices((40, 40)).reshape(2, -1).T
+    spots, smooth = (
+        cloud_of(rows)
+        for rows in (random.normal(sites.repeat(20, axis=0)), random.normal(size=(32_000, 2)))
+    )
+    assert count_apart(spots, find_leaves(spots)) > 1200
+    assert count_apart(smooth, find_leaves(smooth)) < 30
+
+
+def test_a_window_has_the_summary_of_a_field_of_its_size(cloud_of):
+    rows = np.random.default_rng(0).random((80_000, 2))
+    window, whole = cloud_of(rows[(rows < 0.25).all(axis=1)]), cloud_of(rows)
+    assert whole.in_windows(16).summary == pytest.approx(window.summary, abs=0.15)
+    assert whole.summary != pytest.approx(window.summary, abs=0.5)

@@ -23,7 +23,7 @@ def test_the_shipped_rules_are_small_and_read_the_features_that_the_code_gives(h
     tables = {
         "merge": tree.seams,
         "node": nodes.features(chosen),
-        "context": nodes.context(chosen, forecast, chosen),
+        "context": nodes.context(forecast, chosen)(chosen),
         "member": seen[0],
         "confidence": outcome_features(*hierarchy, chosen, state, state.labels, 0)[0],
     }

@@ -38,9 +38,7 @@ def second_forecast(
     chosen, hopeful = first_choice(nodes.tree, first), np.flatnonzero(first.match > HOPELESS)
     values = np.array(first)
     if len(hopeful):
-        values[:, hopeful] = _forecast(
-            lambda part: nodes.context(part, first, chosen), hopeful, whole, rule, threads
-        )
+        values[:, hopeful] = _forecast(nodes.context(first, chosen), hopeful, whole, rule, threads)
     return Forecast(*values)
 
 

@@ -4,7 +4,9 @@ A node's *exit* is the merge that ends it as a group of its own, not counting sp
 up on the way. Its *split* is the weightiest doubtful merge inside it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -64,12 +66,19 @@ class Nodes:
         _trace_down(tree.children, doubt, sizes, np.zeros(len(sizes)), exits, sides)
         return cls(tree, outlines, deaths, exits, sides, splits, doubts, barriers)
 
+    @cached_property
+    def _of_merges(self) -> tuple[Floats, Floats, Floats]:
+        """Each merge's odds, its host's radius and its heights, for every block of nodes."""
+        seam = self.tree.seams.named()
+        radius = (seam["large_radius"] + seam["distance_in_whole"]).clip(-_FARTHEST, _FARTHEST)
+        return squash(self.tree.odds), radius, _heights(self.tree)
+
     def features(self, nodes: Ints) -> Table:
         tree, counts = self.tree, self.tree.counts
         deaths, exits, splits = self.deaths[nodes], self.exits[nodes], self.splits[nodes]
         births, sides, count = np.maximum(nodes - tree.leaves, -1), self.sides[nodes], counts[nodes]
         seams, children = tree.seams, tree.children
-        odds = squash(tree.odds)
+        odds, radius, heights = self._of_merges
         at_exit, at_split = (seams.values[:, merges] * (merges >= 0) for merges in (exits, splits))
         for row in map(seams.names.index, _LENGTHS):
             for values in at_exit, at_split:
@@ -91,7 +100,6 @@ class Nodes:
         def against_own(merges: Ints, others: Ints) -> Array:
             return np.where(merges >= 0, np.log(counts[others] / count), 0)
 
-        radius = (seam["large_radius"] + seam["distance_in_whole"]).clip(-_FARTHEST, _FARTHEST)
         features = tree.nodes.take(nodes).named() | {
             "is_leaf": births < 0,
             "is_root": deaths < 0,
@@ -113,9 +121,9 @@ class Nodes:
             "doubtful_share": np.log(0.003 + self.doubts[nodes, 1] / count),
             "unlikely_share": np.log(0.003 + self.doubts[nodes, 2] / count),
             "size_against_parts": np.log(count) - apart[3] / (apart[0] + 0.1),
-            "doubtful_merges_in_all": np.full(len(nodes), np.log1p(apart[0])),
+            "doubtful_merges_in_all": np.full(len(nodes), np.log1p(apart[0] / tree.windows)),
         }
-        for name, inner, outer in zip(_BARRIERS, self.barriers, _heights(tree), strict=True):
+        for name, inner, outer in zip(_BARRIERS, self.barriers, heights, strict=True):
             rise = np.where(births < 0, 0, at(outer, exits, 9) - inner[nodes])
             features[f"{name}_over_inner"] = squash(rise)
         features |= self.outlines.nodes.take(nodes).named()
@@ -125,16 +133,36 @@ class Nodes:
         names = (*own.names, *exit_names, *(f"split_{name}" for name in seams.names))
         return Table(names, np.vstack((own.values, at_exit, at_split), dtype=np.float32))
 
-    def context(self, nodes: Ints, first: Forecast, chosen: Ints) -> Table:
-        """The features, and how each node compares with its kin and with a first choice."""
-        tree, masses = self.tree, self.tree.masses
-        own, peers = self.features(nodes), self.features(chosen).named()
-        exits, splits, sides = self.exits[nodes], self.splits[nodes], self.sides[nodes]
+    def context(self, first: Forecast, chosen: Ints) -> Callable[[Ints], Table]:
+        """A function for the features, and how nodes compare with their kin and a first choice."""
+        masses, peers = self.tree.masses, self.features(chosen).named()
         is_chosen = np.zeros(len(masses), np.bool_)
         is_chosen[chosen] = True
-        below, above = np.zeros((len(masses), 3)), np.zeros(len(masses))
-        owners = np.full(len(masses), -1)
-        _find_kin(tree.children, first.match, masses, is_chosen, below, above, owners)
+        kin = np.zeros((len(masses), 3)), np.zeros(len(masses)), np.full(len(masses), -1)
+        _find_kin(self.tree.children, first.match, masses, is_chosen, *kin)
+        shares = first.match[chosen] + 1e-6
+        shares /= shares.sum()
+        mean_size = shares @ peers["size"]
+        overall = {
+            "chosen": np.log(max(1, len(chosen) / self.tree.windows)),
+            "chosen_match": first.match[chosen].mean(),
+            "chosen_share": masses[chosen].sum() / masses[-1],
+            "chosen_size_scatter": np.sqrt(shares @ (peers["size"] - mean_size) ** 2),
+            "background_in_all": first.background[-1],
+        } | {f"chosen_{name}": shares @ peers[name] for name in _COMPARED}
+        return partial(self._in_context, first, overall, *kin)
+
+    def _in_context(
+        self,
+        first: Forecast,
+        overall: dict[str, float],
+        below: Floats,
+        above: Floats,
+        owners: Ints,
+        nodes: Ints,
+    ) -> Table:
+        tree, masses, own = self.tree, self.tree.masses, self.features(nodes)
+        exits, splits, sides = self.exits[nodes], self.splits[nodes], self.sides[nodes]
         owners = owners[nodes]
         features: dict[str, Array] = {
             "chosen_below": np.log1p(below[nodes, 0]),
@@ -156,20 +184,8 @@ class Nodes:
             features[f"{name}_match"] = first.match[others] * (merges >= 0)
             features[f"{name}_parts"] = squash(below[others, 2]) * (merges >= 0)
             features[f"{name}_background"] = first.background[others] * (merges >= 0)
-
-        shares = first.match[chosen] + 1e-6
-        shares /= shares.sum()
-        mean_size = shares @ peers["size"]
-        overall = {
-            "chosen": np.log(len(chosen)),
-            "chosen_match": first.match[chosen].mean(),
-            "chosen_share": masses[chosen].sum() / masses[-1],
-            "chosen_size_scatter": np.sqrt(shares @ (peers["size"] - mean_size) ** 2),
-            "background_in_all": first.background[-1],
-        }
         mine = own.named()
         for name in _COMPARED:
-            overall[f"chosen_{name}"] = shares @ peers[name]
             features[f"relative_{name}"] = mine[name] - overall[f"chosen_{name}"]
         features |= {name: np.full(len(nodes), value) for name, value in overall.items()}
         return own.join(Table.of(features))

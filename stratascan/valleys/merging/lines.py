@@ -15,6 +15,7 @@ from stratascan.valleys.merging.shapes import Fetched, Shapes, add_covariance_ti
 
 _LINES = ("centres", "discriminant")
 _BINS, _BETWEEN = 25, 10  # A line's bins, and how many of them lie between the two means.
+_PAIRS = 1024  # Their bins stay in the cache.
 _START = (_BINS - 1 - _BETWEEN) // 2
 _SECOND, _THIRD, _FOURTH, _STRAYS = range(4)  # Moments, and the share that is over the border.
 
@@ -45,7 +46,13 @@ def line_features(
     map_blocks(measure, count, block_size(count, int(sizes.sum())), threads)
     second, third, fourth, strays = sums.T.copy()  # Each by side, line and pair.
     widths = np.sqrt(second)
-    dip, support, border_heights = _dips(grids.T[:_BINS] * sizes[:, 0], widths)
+
+    def find_dips(start: int, stop: int) -> tuple[Floats, Floats, Floats]:
+        counts = np.ascontiguousarray(grids[start:stop].T[:_BINS]) * sizes[start:stop, 0]
+        return _dips(counts, widths[..., start:stop])
+
+    parts = zip(*map_blocks(find_dips, max(count, 1), _PAIRS, threads), strict=True)
+    dip, support, border_heights = (np.concatenate(part, axis=-1) for part in parts)
     both = {
         "separation": -np.log(widths[0] + widths[1]),
         "dip": np.arcsinh(3 * np.log(dip)),
@@ -75,13 +82,21 @@ def _dips(counts: Floats, widths: Floats) -> tuple[Floats, Floats, Floats]:
     that wall, and the height of the border over that of each mean."""
     padded = np.concatenate((counts[:1], counts, counts[-1:]))
     smooth = counts + (padded[:-2] + padded[2:]) / 2 + 1
-    left, right = np.maximum.accumulate(smooth), np.maximum.accumulate(smooth[::-1])[::-1]
+    left, right = _running_highest(smooth), _running_highest(smooth[::-1])[::-1]
     walls = np.minimum(left[:-2], right[2:])[_START : _START + _BETWEEN - 1]
     ratios = walls / smooth[_START + 1 : _START + _BETWEEN]
     support = np.take_along_axis(walls, ratios.argmax(axis=0, keepdims=True), 0)[0]
     border = (widths[:1] / (widths[0] + widths[1]) * _BETWEEN + _START + 0.5).astype(np.intp)
     at_means = smooth[[_START, _START + _BETWEEN]]
     return ratios.max(axis=0), support, np.take_along_axis(smooth, border, 0) / at_means
+
+
+def _running_highest(rows: Floats) -> Floats:
+    """``np.maximum.accumulate`` does not work on whole rows, and takes ten times as long."""
+    highest = rows.copy()
+    for row in range(1, len(rows)):
+        np.maximum(highest[row - 1], highest[row], out=highest[row])
+    return highest
 
 
 @kernel(fastmath=FAST, _nrt=False)

@@ -24,8 +24,7 @@ def find_patches(cloud: Cloud) -> Ints:
     """Each point's patch. A small patch joins across its strongest links, unless it stands out."""
     count, alone = len(cloud), _much_copied(cloud)
     patches: Ints = np.arange(count, dtype=np.int32)
-    wanted = max(_LEAST, int(count / _PATCHES / max(1, count / 30_000) ** 0.15))
-    levels = cloud.levels[:, MIDDLE].copy()
+    wanted, levels = patch_size(cloud), cloud.levels[:, MIDDLE].copy()
     while count > _FEW_POINTS:
         joined = _join_small(cloud, levels, patches, count, alone, wanted)
         before, count = count, int(joined.max()) + 1
@@ -35,6 +34,12 @@ def find_patches(cloud: Cloud) -> Ints:
         if count > 0.6 * before or count * wanted < 1.5 * len(cloud):
             break
     return patches
+
+
+def patch_size(cloud: Cloud) -> int:
+    """The points from which a patch seeks no partner."""
+    count = len(cloud) / cloud.windows
+    return max(_LEAST, int(count / _PATCHES / max(1, count / 30_000) ** 0.15))
 
 
 def _much_copied(cloud: Cloud) -> Bools:

@@ -8,7 +8,16 @@ from collections.abc import Callable
 import numpy as np
 
 from stratascan.core.arrays import Array, Floats, Ints
-from stratascan.valleys.cloud import FAR, MIDDLE, NEAR, SCALE_NAMES, Cloud, squash
+from stratascan.valleys.cloud import (
+    FAR,
+    MIDDLE,
+    NEAR,
+    RESOLVED,
+    SCALE_NAMES,
+    Cloud,
+    squash,
+    surplus,
+)
 from stratascan.valleys.merging import groups as g
 from stratascan.valleys.merging.profiles import profile_pairs, sample_sizes
 from stratascan.valleys.rules import Table
@@ -26,10 +35,10 @@ def group_features(cloud: Cloud, sums: Floats, rim: Floats) -> dict[str, Array]:
     # With no rim, it lies as if far below.
     edge = (rim[:, g.LEVEL :] + 1e-4 * (mean + 2)) / flux[:, None]
     scatter = np.sqrt(np.maximum(sums[:, g.FAR_SQUARES] / count - mean[:, FAR] ** 2, 0))
-    finer = _surplus(count) / nats
+    finer = surplus(count, _ENOUGH) / nats
     return {
-        "size": np.log(count) - _surplus(count),
-        "share": np.log(np.maximum(count / len(cloud), 1e-4)),
+        "size": np.log(count) - surplus(count, _ENOUGH),
+        "share": np.log(np.maximum(_share(cloud, count), 1e-4)),
         "weight": squash(np.log(sums[:, g.MASS] / count)),
         "unevenness": squash(np.log(sums[:, g.MASS_SQUARES] * count / sums[:, g.MASS] ** 2)),
         "leak": np.log(flux / sums[:, g.FLUX] + 1e-4) + finer,
@@ -64,17 +73,17 @@ def seam_features(
     flux, links = totals[:, g.FLUX], totals[:, g.LINKS] + 0.1
     level = totals[:, g.LEVEL :] / flux[:, None]
     length, gap = np.log(totals[:, g.LENGTH] / flux + 1e-9), np.log(seams.lows[:, g.GAP] + 1e-9)
-    surplus = _surplus(sums[pairs[:, 0], g.COUNT])
-    finer = surplus / nats
+    thinned = surplus(sums[pairs[:, 0], g.COUNT], _ENOUGH)
+    finer = thinned / nats
     outward = totals[:, g.FORWARD] / flux
     sizes, wanted = sample_sizes(sums[:, g.COUNT].astype(np.int64), pairs), np.zeros(len(sums), int)
     np.maximum.at(wanted, pairs.ravel(), sizes.ravel())
     pair, sides = profile_pairs(cloud, sample(wanted), pairs, sizes, sums[:, g.MASS].copy(), level)
-    expected = sums[pairs, g.FLUX].prod(axis=1) / sums[:, g.FLUX].sum()
+    expected = sums[pairs, g.FLUX].prod(axis=1) / sums[:, g.FLUX].sum() * cloud.windows
     distance = pair.pop("distance")
     pair |= {
-        "flux": np.log(flux) - surplus + finer,
-        "links": np.log(links) - surplus + finer,
+        "flux": np.log(flux) - thinned + finer,
+        "links": np.log(links) - thinned + finer,
         "close_links": totals[:, g.CLOSE_LINKS] / links,
         "mutual": totals[:, g.MUTUAL] / links,
         "shared": totals[:, g.SHARED] / links,
@@ -88,7 +97,7 @@ def seam_features(
         "distance": distance - level[:, FAR] - finer,
         "distance_in_whole": distance
         - cloud.summary["spread"]
-        - _surplus(len(cloud), 50_000) / nats,
+        - surplus(len(cloud) / cloud.windows, RESOLVED) / nats,
     }
     for scale, name in enumerate(SCALE_NAMES):
         pair[f"{name}_pass"] = squash(nats * (level[:, scale] - seams.lows[:, scale]))
@@ -114,8 +123,9 @@ def seam_features(
     return Table.of(pair | small | large)
 
 
-def _surplus(count: Array | int, enough: int = _ENOUGH) -> Array:
-    return np.log(np.maximum(count / enough, 1))
+def _share(cloud: Cloud, count: Floats) -> Floats:
+    """Of itself and one window's part of all the other points."""
+    return count / (count + (len(cloud) - count) / cloud.windows)
 
 
 def _means_and_peaks(sums: Floats) -> tuple[Floats, Floats]:

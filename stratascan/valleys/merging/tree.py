@@ -11,7 +11,7 @@ from stratascan.core.jit import kernel
 from stratascan.neighbors.ordering import gather
 from stratascan.valleys.cloud import FAR, Cloud
 from stratascan.valleys.merging import groups as g
-from stratascan.valleys.merging.patches import find_patches
+from stratascan.valleys.merging.leaves import Leaves, find_leaves
 from stratascan.valleys.merging.profiles import SAMPLE
 from stratascan.valleys.merging.seams import group_features, seam_features
 from stratascan.valleys.rules import Table
@@ -35,16 +35,19 @@ class MergeTree:
     counts: Floats  # Of each node.
     masses: Floats  # Of each node, in the cloud's relative weights.
     neighbors: g.Seams  # Between patches.
+    windows: float = 1  # Those of its cloud.
 
     @property
     def leaves(self) -> int:
         return len(self.children) + 1
 
 
-def grow_tree(cloud: Cloud, judge: Judge) -> MergeTree:
-    """Merge in rounds. In each, the surest of the seams that groups put forward are closed."""
-    patches = find_patches(cloud)
-    sums, seams = g.describe_patches(cloud, patches)
+def grow_tree(cloud: Cloud, judge: Judge, found: Leaves | None = None) -> MergeTree:
+    """Merge in rounds. In each, the surest of the seams that groups put forward are closed.
+
+    Leaves that are ``found`` already are used up.
+    """
+    patches, sums, seams = found or find_leaves(cloud)
     neighbors, leaves, ranked = seams, len(sums), gather(patches, cloud.order, cloud.threads)
     group_of = np.arange(leaves, dtype=np.int32)  # By patch.
     node_of, sections = group_of.copy(), np.zeros(leaves)  # By group.
@@ -108,7 +111,9 @@ def grow_tree(cloud: Cloud, judge: Judge) -> MergeTree:
     nodes = Table.of(group_features(cloud, node_sums, node_rims))
     counts, masses = node_sums[:, g.COUNT].copy(), node_sums[:, g.MASS].copy()
     distances = merges.named().get("distance_in_whole", odds)  # With one leaf, both are empty.
-    return MergeTree(patches, children, odds, distances, merges, nodes, counts, masses, neighbors)
+    return MergeTree(
+        patches, children, odds, distances, merges, nodes, counts, masses, neighbors, cloud.windows
+    )
 
 
 def _surest(odds: Floats) -> Ints:

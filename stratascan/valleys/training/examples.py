@@ -176,7 +176,7 @@ def node_examples(grown: GrownTree, first: Rule | None) -> Examples | None:
         if not weights.any():
             return None
         picks = _pick(random, weights, _NODES)
-        table = nodes.context(picks, forecast, choice.first_choice(tree, forecast))
+        table = nodes.context(forecast, choice.first_choice(tree, forecast))(picks)
     targets = np.column_stack(grown.truth)[picks]
     return Examples.of(grown.whole, table, targets, grown.weight * min(weights.sum(), 60) ** 0.3)
 
