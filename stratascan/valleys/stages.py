@@ -21,7 +21,7 @@ from stratascan.valleys.rules import Rule, Rules, Table, chance
 from stratascan.valleys.settings import Settings
 
 LEAST_CONFIDENCE = 0.15  # Once its points are settled, a cluster under this is given up.
-_BORNE_OUT = 1 / 3  # The squared match that each leaf which stands apart must then be worth.
+_BORNE_OUT = 0.15  # The squared match that each leaf which stands apart must then be worth.
 _SEAMS = 32_768  # That a thread judges at a time.
 _SEALED = 0.002  # The share of its links' strength that may leave a region that stands apart.
 

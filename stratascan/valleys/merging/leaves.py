@@ -15,9 +15,9 @@ from stratascan.valleys.merging.patches import find_patches, patch_size
 
 MANY = 150  # Leaves that stand apart. With more, the rules begin to take them for one texture.
 _IN_A_WINDOW = 200  # Groups.
-# The nats by which the links of a group's rim outreach its points' nearest neighbours. A patch
-# within a smooth density has about 1.4.
-_APART = 2.3
+# The nats by which the links of a group's rim outreach its points' nearest neighbours: the first,
+# plus the second over the dimension. A patch within a smooth density has about 1 and 0.8.
+_APART = 1.5, 1.6
 _LEAST = 8  # Fewer points stand apart by chance.
 _LEAK = 0.25  # The most flux that crosses a group's rim, against that of its points.
 
@@ -47,7 +47,8 @@ def in_windows(cloud: Cloud, groups: int) -> tuple[Cloud, Leaves]:
 def count_apart(cloud: Cloud, leaves: Leaves) -> int:
     """How many leaves stand apart from what surrounds them, as whole groups do."""
     rims, sizes = g.rims(leaves.seams, len(leaves.sums)), leaves.sums[:, g.COUNT]
-    radii = np.exp(leaves.sums[:, g.POINT_LEVEL + NEAR] / sizes + _APART / cloud.dimension)
+    nats = _APART[0] + _APART[1] / cloud.dimension
+    radii = np.exp(leaves.sums[:, g.POINT_LEVEL + NEAR] / sizes + nats / cloud.dimension)
     flux = rims[:, g.FLUX]
     apart = (rims[:, g.LENGTH] >= radii * flux) & (flux < _LEAK * leaves.sums[:, g.FLUX])
     return int(np.sum(apart & (sizes >= _LEAST)))
