@@ -47,3 +47,10 @@ def test_a_saved_model_of_many_groups_is_cut_as_the_fit_is(tmp_path):
     model.save(tmp_path / "model.npz")
     assert model.profile_["windows"] > 1
     assert score(model.cut(390), StrataSCAN.load(tmp_path / "model.npz").cut(390)).ari > 0.999
+
+
+@pytest.mark.parametrize(("groups", "size", "spread"), [(1600, 30, 1), (2000, 8, 1.5)])
+def test_thousands_of_identities_are_found_among_embeddings(groups, size, spread):
+    random, y = np.random.default_rng(0), np.arange(groups).repeat(size)
+    X = random.normal(random.normal(0, spread, (groups, 128))[y]).astype(np.float32)
+    assert score(y, StrataSCAN().fit_predict(X)).target_f1 > 0.97

@@ -37,6 +37,11 @@ _GAINS = (4, 8, 16)  # Effort at the top of the ramp over that at its foot, trie
 _ENOUGH, _QUICK_ENOUGH = 0.9, 0.7  # The audited recall that ends those trials.
 _THRIFTY = 2, 0.95  # The gain and recall of a first trial, where cells are dear to scan.
 _AUDITED = 192
+# Of so many points of any density, these few may stray: look so many nats sparser than they do in
+# a search that is so many times wider.
+_CHECKED, _STRAYS, _STRAY_NATS, _REFERENCE = 256, 2, 5, 8
+_MOST_WIDENING = 16
+_NEARLY_EXACT = 20_000  # Up to so many points, even a quick search is.
 
 
 @dataclass(frozen=True)
@@ -103,7 +108,28 @@ class Cells:
             recall = recall_of(self.search(store, audited, k, threads, effort), truth)
             if recall >= enough:
                 break
-        return replace(effort, recall=recall)
+        effort = replace(effort, recall=recall)
+        if quick and len(own.points) > _NEARLY_EXACT:
+            anyone = sample.take(spread_over(len(sample.points), _CHECKED))
+            return self._with_few_strays(store, anyone, max(k, 16), threads, effort)
+        return effort
+
+    def _with_few_strays(
+        self, store: Store, queries: Queries, k: int, threads: int, effort: Effort
+    ) -> Effort:
+        """Where cells hold several small groups, a point may lie in a cell without its own group.
+        It then looks sparse and gets little effort, so an audit of the denser points misses it."""
+
+        def distances(factor: float) -> Floats:
+            wider = replace(effort, probes=effort.probes * factor)
+            return self.search(store, queries, k, threads, wider).distances.astype(np.float64)
+
+        factor, allowed = 1, _STRAYS
+        while factor < _MOST_WIDENING:
+            if _count_strays(distances(factor), distances(_REFERENCE * factor)) <= allowed:
+                break
+            factor, allowed = 2 * factor, 0
+        return replace(effort, probes=effort.probes * factor)
 
     def search(
         self,
@@ -155,7 +181,7 @@ def _first_effort(local: Floats, k: int, shape: tuple[int, ...], quick: bool) ->
     """An effort from a sample's distances within their own cells."""
     count, columns = shape
     probes = _PROBES * max(1, 1e6 / count) ** 0.5  # Small inputs can afford more.
-    if quick:  # Nearly exact up to 20,000 points, and wherever the cost is slight.
+    if quick:  # Nearly exact for few points, and wherever the cost is slight.
         # A million narrow points do as well with a cell less. Wide groups would fall apart.
         least = _QUICK_PROBES - (columns < WIDE) * float(np.clip(count / 5e5 - 1, 0, 1))
         probes = min(probes, max(least, (1e5 / count) ** 2, 2e7 / count / columns))
@@ -165,6 +191,13 @@ def _first_effort(local: Floats, k: int, shape: tuple[int, ...], quick: bool) ->
         return Effort(probes, 1, 1, 1, quick)
     slope = np.log(full[:, -1:] / full[:, :-1]).mean()  # Levina and Bickel's estimator.
     return Effort(probes, 1, np.quantile(full[:, k - 1], 0.75), 1 / max(slope, 1 / columns), quick)
+
+
+def _count_strays(found: Floats, better: Floats) -> int:
+    """The queries whose nearest neighbours lie far further off than a better search finds them."""
+    excess = np.log(found[:, :6].sum(axis=1) / better[:, :6].sum(axis=1))
+    slopes = np.log(found[:, -1:] / found[:, :-1]).mean(axis=1)  # One over the dimension.
+    return int(np.sum(excess > _STRAY_NATS * slopes + 1e-6))
 
 
 @kernel(_nrt=False)
