@@ -26,7 +26,7 @@ SPEED = {
 _ON_REAL_SETS = ("wide", "counted", "real-confidence", "fine", "prediction", "ablation")
 QUALITY = {
     name: f"quality:{name.replace('-', '_')}"
-    for name in (*_ON_REAL_SETS, "families", "growth", "mistakes", "confidence")
+    for name in (*_ON_REAL_SETS, "families", "growth", "multitudes", "mistakes", "confidence")
 }
 SECTIONS = (
     SPEED

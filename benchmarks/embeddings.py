@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.bench import Bench
+from benchmarks.bench import SEED, Bench
 from benchmarks.fits import OURS, QUALITY_NAMES, beside
 from benchmarks.peers import peer
 from stratascan.report.formats import Table
@@ -22,11 +22,16 @@ def embeddings(bench: Bench) -> Iterator[Table]:
     else:
         print(f"Skipped Fashion-MNIST: there is no {FASHION}.", file=sys.stderr)
     methods = [OURS, peer("EVoC", "evoc:EVoC")]
-    rows = [
-        row for name, case in inputs.items() for row in beside(name, bench.run([case], methods))
-    ]
+    rows = []
+    for name, case in inputs.items():
+        # Fashion-MNIST's ratio rests on short fits, which vary.
+        rows += beside(
+            name, bench.run([case], methods, (1, 2, 3) if "Fashion" in name else (SEED,))
+        )
     header = ["Input", "Method", "Seconds", "Over ours", *QUALITY_NAMES]
-    yield Table("Both inputs are given as float32.", header, rows, 2)
+    yield Table(
+        "Both are given as float32. Fashion-MNIST's seconds are of three fits.", header, rows, 2
+    )
 
 
 def _fashion(rows: int) -> tuple[np.ndarray, np.ndarray]:

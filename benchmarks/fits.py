@@ -1,6 +1,7 @@
 """Whole fits, through the runner."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -63,16 +64,21 @@ def threads(bench: Bench) -> Iterator[Table]:
     cases = [*bench.cases(HEADLINE, MILLION), bench.vectors_case(200_000)]
     seeds = 1, 2, 3  # One short fit is too noisy for a ratio.
     one, two = (bench.run(cases, [OURS], seeds, count) for count in (1, 2))
-    rows = []
+    # The cores of a virtual machine may not be independent, and no threads can beat that.
+    side_by_side = replace(bench, jobs=2, folder=bench.folder / "side-by-side")
+    side_by_side.folder.mkdir(exist_ok=True)
+    apart, rows = side_by_side.run(cases, [OURS], (*seeds, 4)), []
     for case, alone in one.groupby("case", sort=False):
         shared = two[two.case == case]
         done = {*alone.status, *shared.status} == {"ok"}
         same = done and all(map(np.array_equal, alone.labels, shared.labels, strict=True))
         times = alone.seconds.median(), shared.seconds.median()
-        figures = (f"{value:.2f}" for value in (*times, times[0] / times[1]))
+        limit = 2 * times[0] / apart[apart.case == case].seconds.median()
+        figures = (f"{value:.2f}" for value in (*times, times[0] / times[1], limit))
         rows.append([case, f"{alone.n.iloc[0]:,}", *figures, "yes" if same else "no"])
-    header = ["Input", "Rows", "One thread, s", "Two, s", "Speed-up", "Same labels"]
-    yield Table("Medians of three seeds.", header, rows)
+    header = ["Input", "Rows", "One thread, s", "Two, s", "Speed-up", "Limit", "Same labels"]
+    caption = "Medians of three seeds. The limit is the speed-up from two separate fits at once."
+    yield Table(caption, header, rows)
 
 
 def fivefold(bench: Bench) -> Iterator[Table]:
@@ -85,7 +91,9 @@ def fivefold(bench: Bench) -> Iterator[Table]:
         small, large = (bench.run([case], [OURS]) for case in cases)
         rows.append([name, f"{large.n[0]:,}", *_growth(small, large, 0)])
     header = ["Input", "Rows", "Seconds", "Over a fifth of the rows", "Peak GiB", *QUALITY_NAMES]
-    yield Table("Memory is that of the whole process, with the input.", header, rows)
+    own = bench.run([bench.vectors_case(1000)], [OURS]).peak_rss_mib[0] / 1024
+    caption = f"Memory is the whole process's, with the input: {own:.2f} GiB for 1,000 vectors."
+    yield Table(caption, header, rows)
 
 
 def _growth(small: pd.DataFrame, large: pd.DataFrame, row: int) -> list[str]:

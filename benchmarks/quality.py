@@ -118,11 +118,11 @@ def real_confidence(bench: Bench) -> Rows:
 
 @tabled
 def confidence(bench: Bench) -> Rows:
-    """Every cluster of 1,200 fresh generated problems."""
+    """Every cluster of 5,000 fresh generated problems."""
     # Training seeds have three parts, so these problems are fresh.
     problems = (
         random_problem([2027, 1009, 1, number + 1])[1]
-        for number in range(10 if bench.quick else 1200)
+        for number in range(10 if bench.quick else 5000)
     )
     return tenths(pair for X, y in problems for pair in realised(y, StrataSCAN().fit(X)))
 
@@ -153,6 +153,40 @@ def growth(bench: Bench) -> Rows:
     for family in MAIN_PANEL:
         scores = (fitted(*make_dataset(family, n=n, seed=1009)) for n in sizes)
         yield family, *(f"{s.target_f1:.3f} ({s.n_clusters})" for s in scores)
+
+
+def _small_groups(sizes: Any, columns: int, noise: float, giant: int) -> tuple[Any, Any]:
+    """Gaussians of width 1 in even noise. In 2-D they lie at jittered sites of a grid."""
+    random, side = np.random.default_rng(1009), int(np.ceil(np.sqrt(len(sizes))))
+    centres = random.normal(0, 1.2, (len(sizes), columns))
+    if columns == 2:
+        sites = np.divmod(random.permutation(side**2)[: len(sizes)], side)
+        centres = 22 * np.column_stack(sites) + 2 * centres
+    y = np.arange(len(sizes)).repeat(sizes)
+    X = random.normal(centres[y])
+    others = (
+        random.uniform(X.min(axis=0), X.max(axis=0), (int(noise * len(y)), columns)),
+        random.normal(-60, 5, (giant, columns)),
+    )
+    return np.vstack([X, *others]), np.r_[y, np.repeat([-1, len(sizes)], list(map(len, others)))]
+
+
+@tabled
+def multitudes(bench: Bench) -> Rows:
+    """Small Gaussian groups that hardly overlap; one draw of each."""
+    counts = (30,) if bench.quick else (30, 300, 3_000)
+    yield "Target F1 (clusters)", *(f"{count:,} groups" for count in counts)
+    kinds = {
+        "25 points each, 2-D": (0, 2, 0, 0),
+        "and as many of noise": (0, 2, 1, 0),
+        "beside one group of 100,000": (0, 2, 0, bench.size(100_000)),
+        "sizes by a power law, in noise": (0.5, 2, 0.2, 0),
+        "25 points each, 128-D": (0, 128, 0, 0),
+    }
+    for name, (power, *rest) in kinds.items():
+        sizes = ((25 * (n / np.arange(1, n + 1)) ** power).astype(int) for n in counts)
+        scores = (fitted(*_small_groups(own, *rest)) for own in sizes)
+        yield name, *(f"{s.target_f1:.3f} ({s.n_clusters:,})" for s in scores)
 
 
 @tabled

@@ -52,7 +52,8 @@ class Cloud:
     dimension: float  # Intrinsic.
     summary: dict[str, float]  # Features of the whole, which every rule reads.
     threads: int
-    windows: float = 1  # See merging/leaves.py.
+    windows: float = 1  # Counts over the whole are given for one of so many parts of it,
+    zoom: float = 1  # and the shares of small groups so many times larger. See merging/leaves.py.
 
     def __len__(self) -> int:
         return len(self.view)

@@ -103,7 +103,7 @@ def _fit(first: Space, space: Space, hierarchy: Hierarchy, settings: Settings, k
         "dithered": first.is_dithered,
         "second_look": space is not first,
         "intrinsic_dimension": hierarchy.cloud.dimension,
-        "windows": hierarchy.cloud.windows,
+        "close_reading": hierarchy.cloud.zoom * hierarchy.cloud.windows > 1,
     }
     reach = clusters.reach * index.scale
     labeller = Labeller(index, space.basis, space.weights, clusters.labels, reach)

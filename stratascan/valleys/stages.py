@@ -15,13 +15,13 @@ from stratascan.valleys.cloud import Cloud
 from stratascan.valleys.clusters import Clusters, describe, final_labels
 from stratascan.valleys.membership import settling
 from stratascan.valleys.membership.outcome import outcome_features
-from stratascan.valleys.merging.leaves import MANY, Leaves, count_apart, find_leaves, in_windows
+from stratascan.valleys.merging.leaves import FEW, MANY, Leaves, close_up, find_leaves, small_groups
 from stratascan.valleys.merging.tree import MergeTree, grow_tree
 from stratascan.valleys.rules import Rule, Rules, Table, chance
 from stratascan.valleys.settings import Settings
 
 LEAST_CONFIDENCE = 0.15  # Once its points are settled, a cluster under this is given up.
-_BORNE_OUT = 0.15  # The squared match that each leaf which stands apart must then be worth.
+_CLEARLY = 0.15  # What a close reading must gain in squared match for each small group.
 _SEAMS = 32_768  # That a thread judges at a time.
 _SEALED = 0.002  # The share of its links' strength that may leave a region that stands apart.
 
@@ -58,15 +58,26 @@ def build_hierarchy(
 
 
 def hierarchy_to_scale(cloud: Cloud, merge: Rule, node: Rule, context: Rule | None) -> Hierarchy:
-    """Very many leaves that stand apart are read in windows. But they may be no groups at all, only
-    repeated measurements, so that reading holds only if the rules then expect to match them."""
+    """Small groups that the rules may have overlooked get a close reading. But they may be only
+    repeated measurements, so it holds only if the rules then expect to match clearly more."""
     leaves = find_leaves(cloud)
-    if (groups := count_apart(cloud, leaves)) > MANY:
-        windowed, finer = in_windows(cloud, groups)
-        _, tree, forecast = hierarchy = build_hierarchy(windowed, merge, node, context, finer)
-        if np.square(forecast.match[choice.choose(tree, forecast)]).sum() > _BORNE_OUT * groups:
-            return hierarchy
-    return build_hierarchy(cloud, merge, node, context, leaves)
+    whole, sizes = build_hierarchy(cloud, merge, node, context, leaves), small_groups(cloud, leaves)
+    if len(sizes) < FEW:
+        return whole
+    matched = _matched(whole, sizes)
+    if len(sizes) <= MANY and matched > 0.5:
+        return whole
+    near, leaves = close_up(cloud, leaves, sizes)
+    close = build_hierarchy(near, merge, node, context, leaves)
+    return close if _matched(close, sizes) > matched + _CLEARLY else whole
+
+
+def _matched(hierarchy: Hierarchy, sizes: Floats) -> float:
+    """The squared matches of the clusters that are not far larger than these groups, for each."""
+    _, tree, forecast = hierarchy
+    chosen = choice.choose(tree, forecast)
+    small = chosen[tree.counts[chosen] <= 10 * np.quantile(sizes, 0.9)]
+    return float(np.square(forecast.match[small]).sum() / len(sizes))
 
 
 def foretell(

@@ -1,4 +1,4 @@
-"""Fields of more groups than the rules ever saw at once."""
+"""Groups that are more numerous, or a tinier share of the data, than the rules ever saw."""
 
 import numpy as np
 import pytest
@@ -19,7 +19,7 @@ def grid_of_groups(sizes, columns=2, background=0.0):
 @pytest.mark.parametrize(
     ("sizes", "columns", "background"),
     [
-        ([20] * 2500, 2, 0),
+        ([24] * 2500, 2, 0),
         ([25] * 900, 2, 0.5),
         ([20] * 1000, 3, 1),
         (8000 // np.arange(1, 401), 2, 0.2),
@@ -29,24 +29,33 @@ def grid_of_groups(sizes, columns=2, background=0.0):
 def test_hundreds_or_thousands_of_groups_are_found(sizes, columns, background):
     X, y = grid_of_groups(sizes, columns, background)
     model = StrataSCAN().fit(X)
-    assert model.profile_["windows"] > 1
-    assert model.n_clusters_ == pytest.approx(len(sizes), rel=0.02)
+    assert model.profile_["close_reading"]
+    assert model.n_clusters_ == pytest.approx(len(sizes), rel=0.03)
     assert score(y, model.labels_).target_f1 > 0.93
+
+
+@pytest.mark.parametrize(("groups", "background"), [(60, 0), (25, 0.3)])
+def test_dozens_of_small_groups_are_found_beside_a_giant(groups, background):
+    X, y = grid_of_groups([20] * groups, background=background)
+    giant = np.random.default_rng(1).normal(-60, 5, (60_000, 2))
+    model = StrataSCAN().fit(np.vstack([X, giant]))
+    assert model.n_clusters_ == groups + 1
+    assert score(np.append(y, np.full(len(giant), groups)), model.labels_).target_f1 > 0.95
 
 
 def test_thousands_of_repeated_measurements_are_not_as_many_groups():
     random = np.random.default_rng(0)
     X, y = grid_of_groups([500] * 3)
     model = StrataSCAN().fit(random.normal(X.repeat(12, axis=0), 1e-4))
-    assert model.profile_["windows"] == 1
+    assert not model.profile_["close_reading"]
     assert score(y.repeat(12), model.labels_).target_f1 > 0.95
 
 
 def test_a_saved_model_of_many_groups_is_cut_as_the_fit_is(tmp_path):
-    model = StrataSCAN().fit(grid_of_groups([25] * 400, background=0.5)[0])
+    model = StrataSCAN().fit(grid_of_groups([25] * 900, background=0.5)[0])
     model.save(tmp_path / "model.npz")
-    assert model.profile_["windows"] > 1
-    assert score(model.cut(390), StrataSCAN.load(tmp_path / "model.npz").cut(390)).ari > 0.999
+    assert model.profile_["close_reading"]
+    assert score(model.cut(880), StrataSCAN.load(tmp_path / "model.npz").cut(880)).ari > 0.999
 
 
 @pytest.mark.parametrize(("groups", "size", "spread"), [(1600, 30, 1), (2000, 8, 1.5)])

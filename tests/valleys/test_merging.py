@@ -9,7 +9,7 @@ from scipy.stats import skew
 
 from stratascan.valleys.cloud import FAR
 from stratascan.valleys.merging import groups as g
-from stratascan.valleys.merging.leaves import count_apart, find_leaves
+from stratascan.valleys.merging.leaves import FEW, find_leaves, small_groups
 from stratascan.valleys.merging.patches import find_patches
 from stratascan.valleys.merging.profiles import profile_pairs, sample_sizes
 from stratascan.valleys.merging.tree import grow_tree
@@ -190,8 +190,8 @@ def test_whole_groups_stand_apart_and_patches_of_a_smooth_density_do_not(cloud_o
         cloud_of(rows)
         for rows in (random.normal(sites.repeat(20, axis=0)), random.normal(size=(32_000, 2)))
     )
-    assert count_apart(spots, find_leaves(spots)) > 1200
-    assert count_apart(smooth, find_leaves(smooth)) < 30
+    assert len(small_groups(spots, find_leaves(spots))) > 1200
+    assert len(small_groups(smooth, find_leaves(smooth))) < FEW
 
 
 def test_a_window_has_the_summary_of_a_field_of_its_size(cloud_of):

@@ -25,6 +25,7 @@ from stratascan.valleys.rules import Table
 # Counts of links are given as if a larger group were thinned to this many points, so that the
 # features settle as data grows, and rules that were fitted on small problems hold for large ones.
 _ENOUGH = 3000
+_MOST_ZOOMED = 1 / 60  # Larger groups keep their true share.
 
 
 def group_features(cloud: Cloud, sums: Floats, rim: Floats) -> dict[str, Array]:
@@ -35,10 +36,10 @@ def group_features(cloud: Cloud, sums: Floats, rim: Floats) -> dict[str, Array]:
     # With no rim, it lies as if far below.
     edge = (rim[:, g.LEVEL :] + 1e-4 * (mean + 2)) / flux[:, None]
     scatter = np.sqrt(np.maximum(sums[:, g.FAR_SQUARES] / count - mean[:, FAR] ** 2, 0))
-    finer = surplus(count, _ENOUGH) / nats
+    finer, share = surplus(count, _ENOUGH) / nats, count / len(cloud)
     return {
         "size": np.log(count) - surplus(count, _ENOUGH),
-        "share": np.log(np.maximum(_share(cloud, count), 1e-4)),
+        "share": np.log(np.maximum(share, np.clip(share * cloud.zoom, 1e-4, _MOST_ZOOMED))),
         "weight": squash(np.log(sums[:, g.MASS] / count)),
         "unevenness": squash(np.log(sums[:, g.MASS_SQUARES] * count / sums[:, g.MASS] ** 2)),
         "leak": np.log(flux / sums[:, g.FLUX] + 1e-4) + finer,
@@ -121,11 +122,6 @@ def seam_features(
     small = {f"small_{name}": values[0] for name, values in side.items()}
     large = {f"large_{name}": values[1] for name, values in side.items()}
     return Table.of(pair | small | large)
-
-
-def _share(cloud: Cloud, count: Floats) -> Floats:
-    """Of itself and one window's part of all the other points."""
-    return count / (count + (len(cloud) - count) / cloud.windows)
 
 
 def _means_and_peaks(sums: Floats) -> tuple[Floats, Floats]:

@@ -43,13 +43,10 @@ class MergeTree:
 
 
 def grow_tree(cloud: Cloud, judge: Judge, found: Leaves | None = None) -> MergeTree:
-    """Merge in rounds. In each, the surest of the seams that groups put forward are closed.
-
-    Leaves that are ``found`` already are used up.
-    """
+    """Merge in rounds. In each, the surest of the seams that groups put forward are closed."""
     patches, sums, seams = found or find_leaves(cloud)
     neighbors, leaves, ranked = seams, len(sums), gather(patches, cloud.order, cloud.threads)
-    group_of = np.arange(leaves, dtype=np.int32)  # By patch.
+    sums, group_of = sums.copy(), np.arange(leaves, dtype=np.int32)  # The second is by patch.
     node_of, sections = group_of.copy(), np.zeros(leaves)  # By group.
     children, odds = np.empty((leaves - 1, 2), np.int32), np.empty(leaves - 1, np.float32)
     node_rims = np.zeros((2 * leaves - 1, seams.sums.shape[1]))
