@@ -1,6 +1,7 @@
 """Each cluster as a Gaussian: a second opinion, beside the graph's, on where a point belongs."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -8,12 +9,14 @@ from stratascan.core.arrays import Floats, Ints
 from stratascan.core.jit import kernel
 from stratascan.core.threads import map_blocks
 from stratascan.geometry.projection import project
+from stratascan.neighbors.ordering import members_of
 from stratascan.neighbors.scan import variable
 from stratascan.neighbors.simd import prefetch
 from stratascan.valleys.cloud import BLOCK, FAR, NEAR, Cloud
-from stratascan.valleys.merging.groups import sample_groups
+from stratascan.valleys.merging.groups import Samples, sample_groups
 
 _SAMPLE = 2048  # Points that describe a cluster.
+_BATCH = 2 * _SAMPLE  # The most points that are read at once, and one more for each cluster.
 # After a cluster's mean level at each scale: the deviation of its far level, and the mean far level
 # of the background around it.
 SCATTER, AROUND = 3, 4
@@ -49,12 +52,7 @@ def fit_gaussians(cloud: Cloud, nearest: Ints, beliefs: Floats, count: int) -> G
 
     sizes = np.sum(map_blocks(count_groups, len(cloud), 4 * BLOCK, cloud.threads), axis=0)
     samples = sample_groups(cloud.order, cloud.order, groups, sizes.clip(0, _SAMPLE))
-    parts = np.split(samples.points, samples.bounds[1:-1])
-    threads = cloud.threads if len(cloud) > 256 * count else 1  # Small clusters hold the GIL.
-    moments = map_blocks(
-        lambda own, _: _moments(cloud, beliefs, parts[own], parts[count + own]), count, 1, threads
-    )
-    centres, covariances, levels = map(np.array, zip(*moments, strict=True))
+    centres, covariances, levels = _all_moments(cloud, beliefs, samples, count)
     columns, inside = centres.shape[1], sizes[:count]
     floor = (1e-3 * cloud.unit_length * np.exp(levels[:, NEAR])) ** 2
     variances = (np.trace(covariances, axis1=1, axis2=2) / columns + floor)[:, None, None]
@@ -85,22 +83,46 @@ def fit_gaussians(cloud: Cloud, nearest: Ints, beliefs: Floats, count: int) -> G
     return Gaussians(centres, whiteners, *(values.astype(np.float32) for values in described))
 
 
-def _moments(
-    cloud: Cloud, beliefs: Floats, members: Ints, around: Ints
+def _all_moments(
+    cloud: Cloud, beliefs: Floats, samples: Samples, count: int
 ) -> tuple[Floats, Floats, Floats]:
-    """A cluster's centre, covariance and levels; all zero if it has no members."""
+    """Each cluster's centre, covariance and levels. There may be thousands, so those with samples
+    of one size are taken together."""
+    (points, bounds), columns = samples, cloud.view.shape[1]
+    sizes = np.diff(bounds)
+    centres, covariances = np.empty((count, columns)), np.empty((count, columns, columns))
+    levels = np.empty((count, AROUND + 1))
+    batches = [
+        (alike[start : start + _BATCH // (size + 1)], size)
+        for size, alike in enumerate(members_of(sizes[:count]))
+        for start in range(0, len(alike), _BATCH // (size + 1))
+    ]
+
+    def describe(place: int, _: int) -> None:
+        own, size = batches[place]
+        members = points[bounds[own, None] + np.arange(size)]
+        centres[own], covariances[own], levels[own, :AROUND] = _moments(cloud, beliefs, members)
+
+    map_blocks(describe, len(batches), 1, cloud.threads if len(cloud) > 256 * count else 1)
+    far = cloud.levels[points, FAR]
+    around = np.array([far[start:stop].sum() for start, stop in pairwise(bounds[count:-1])])
+    # As if one point of the background lay in its tail.
+    levels[:, AROUND] = (around + levels[:, FAR] + 3 * levels[:, SCATTER]) / (sizes[count:-1] + 1)
+    return centres, covariances, levels
+
+
+def _moments(cloud: Cloud, beliefs: Floats, members: Ints) -> tuple[Floats, Floats, Floats]:
+    """For each row of ``members``; all zero if they are empty."""
     shares = (cloud.weights[members] * beliefs[members]).astype(np.float64)
     shares = shares * cloud.trust[members] + 1e-300
-    shares /= shares.sum()
+    shares /= shares.sum(axis=1, keepdims=True)
     rows = cloud.view.take(members, axis=0).astype(np.float64)
     levels = cloud.levels.take(members, axis=0)
-    centre, usual = shares @ rows, shares @ levels
-    rows -= centre
-    rows *= np.sqrt(shares)[:, None]
-    scatter = np.sqrt(shares @ (levels[:, FAR] - usual[FAR]) ** 2)
-    # As if one point of the background lay in its tail.
-    outside = (cloud.levels[around, FAR].sum() + usual[FAR] + 3 * scatter) / (len(around) + 1)
-    return centre, rows.T @ rows, np.append(usual, (scatter, outside))
+    centres, usual = np.vecmat(shares, rows), np.vecmat(shares, levels)
+    rows -= centres[:, None]
+    rows *= np.sqrt(shares)[..., None]
+    scatters = np.sqrt(np.vecdot(shares, (levels[..., FAR] - usual[:, [FAR]]) ** 2))
+    return centres, rows.mT @ rows, np.column_stack((usual, scatters))
 
 
 def _squared_distances(
