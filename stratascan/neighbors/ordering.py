@@ -25,12 +25,17 @@ def sort_by(keys: Ints, threads: int = 1) -> tuple[Ints, Ints]:
         pairs[start:stop, 1] = keys[start:stop]
 
     map_blocks(join, len(keys), BLOCK, threads)
-    half = max(BLOCK, -(-len(keys) // min(threads, 2)))
-    if half < len(keys):
-        joined.partition(half)
-    map_blocks(lambda start, stop: joined[start:stop].sort(), len(keys), half, threads)
+    sort_in_place(joined, threads)
     order, ranked = map_blocks(lambda side, _: pairs[:, side].copy(), 2, 1, threads)
     return order, ranked
+
+
+def sort_in_place(values: Array, threads: int) -> None:
+    """Two threads each sort one side of the median."""
+    half = max(BLOCK, -(-len(values) // min(threads, 2)))
+    if half < len(values):
+        values.partition(half)
+    map_blocks(lambda start, stop: values[start:stop].sort(), len(values), half, threads)
 
 
 def group_by(keys: Ints, count: int, threads: int = 1) -> tuple[Ints, Ints]:

@@ -9,7 +9,7 @@ from stratascan.core.arrays import Floats, Ints
 from stratascan.core.jit import kernel
 from stratascan.core.threads import map_blocks
 from stratascan.neighbors.graph import KNNGraph
-from stratascan.neighbors.ordering import BLOCK
+from stratascan.neighbors.ordering import BLOCK, gather, sort_in_place
 from stratascan.neighbors.scan import (
     Batch,
     Queries,
@@ -83,10 +83,11 @@ def build_tree(points: Floats, threads: int) -> tuple[Tree, Ints]:
         _axis_keys(part, size, tree.axes[(leaves * leaf + start) // size :], keys)
         whole = len(keys) // size * size
         keys[:whole].reshape(-1, size).sort()
-        keys[whole:].sort()
+        helpers = threads if size >= count else 1  # At the root the others are idle.
+        sort_in_place(keys[whole:], helpers)
         keys &= 0xFFFFFFFF
-        part[:] = part.take(keys, axis=0)
-        order[start:stop] = order[start:stop].take(keys)
+        part[:] = gather(part, keys, helpers)
+        order[start:stop] = gather(order[start:stop], keys, helpers)
 
     nodes, varying = 1, int(np.count_nonzero(np.ptp(points[:256], axis=0)))
     while nodes < leaves:

@@ -9,14 +9,13 @@ from stratascan.core.arrays import Floats, Ints
 from stratascan.core.jit import kernel
 from stratascan.core.threads import map_blocks
 from stratascan.geometry.projection import project
-from stratascan.neighbors.ordering import members_of
 from stratascan.neighbors.scan import variable
 from stratascan.neighbors.simd import prefetch
 from stratascan.valleys.cloud import BLOCK, FAR, NEAR, Cloud
 from stratascan.valleys.merging.groups import Samples, sample_groups
 
 _SAMPLE = 2048  # Points that describe a cluster.
-_BATCH = 2 * _SAMPLE  # The most points that are read at once, and one more for each cluster.
+_BATCH = 2 * _SAMPLE  # About the most points that are read at once.
 # After a cluster's mean level at each scale: the deviation of its far level, and the mean far level
 # of the background around it.
 SCATTER, AROUND = 3, 4
@@ -92,10 +91,11 @@ def _all_moments(
     sizes = np.diff(bounds)
     centres, covariances = np.empty((count, columns)), np.empty((count, columns, columns))
     levels = np.empty((count, AROUND + 1))
+    alike = {size: np.flatnonzero(sizes[:count] == size) for size in np.unique(sizes[:count])}
     batches = [
-        (alike[start : start + _BATCH // (size + 1)], size)
-        for size, alike in enumerate(members_of(sizes[:count]))
-        for start in range(0, len(alike), _BATCH // (size + 1))
+        (own, size)
+        for size, clusters in alike.items()
+        for own in np.array_split(clusters, len(clusters) * size // _BATCH + 1)
     ]
 
     def describe(place: int, _: int) -> None:
