@@ -20,7 +20,11 @@ MILLION = 1_000_000
 
 def million(bench: Bench) -> Iterator[Table]:
     plscan = peer("fast_plscan", "fast_plscan:PLSCAN", num_threads=1)
-    yield _against(bench, {"ultrasparse_16d": [published()], "multidensity_2d": [plscan]})
+    table = _against(bench, {"ultrasparse_16d": [published()]})
+    cases = bench.cases(["multidensity_2d"], MILLION)
+    cells = pd.concat(bench.run(cases, [OURS, plscan], (SEED + turn,)) for turn in range(3))
+    caption = f"{table.caption} The short fits in 2-D are summed over three seeds."
+    yield Table(caption, table.header, table.rows + beside("multidensity_2d", cells), 2)
 
 
 def million_all(bench: Bench) -> Iterator[Table]:
@@ -63,7 +67,9 @@ def add_ons(bench: Bench) -> Iterator[Table]:
 def threads(bench: Bench) -> Iterator[Table]:
     cases = [*bench.cases(HEADLINE, MILLION), bench.vectors_case(200_000)]
     seeds = 1, 2, 3  # One short fit is too noisy for a ratio.
-    one, two = (bench.run(cases, [OURS], seeds, count) for count in (1, 2))
+    # In turns, since a shared machine's speed drifts.
+    runs = [bench.run([c], [OURS], (s,), n) for c in cases for s in seeds for n in (1, 2)]
+    one, two = pd.concat(runs[::2]), pd.concat(runs[1::2])
     # The cores of a virtual machine may not be independent, and no threads can beat that.
     side_by_side = replace(bench, jobs=2, folder=bench.folder / "side-by-side")
     side_by_side.folder.mkdir(exist_ok=True)

@@ -7,13 +7,14 @@ import numpy as np
 import scipy  # Its slow parts load on first use.
 
 from stratascan.core.arrays import Floats, Ints
+from stratascan.core.jit import kernel
 from stratascan.core.threads import map_blocks, serial_libraries
 from stratascan.geometry.sphere import unit_rows
 
 COMPONENTS = 128
 WIDEST_DENSE = 256  # Up to here, the rows themselves take little more room than components.
 _SPARE, _ROUNDS = 10, 4  # Further vectors, and rounds of subspace iteration.
-_SLAB = 16  # Vectors that a thread multiplies at a time.
+_SLAB = 36  # Vectors that a thread multiplies at a time.
 
 
 class Components(NamedTuple):
@@ -68,7 +69,10 @@ def _leading_axes(rows: Any, count: int, threads: int) -> tuple[Floats, Floats]:
 
     def times_gram(vectors: Floats) -> Floats:
         def slab(start: int, stop: int) -> Floats:
-            return tall.T @ (tall @ vectors[:, start:stop])
+            own = vectors[:, start:stop].copy()
+            out = np.zeros_like(own)
+            _add_gram_times(tall.indptr, tall.indices, tall.data, own, np.empty(stop - start), out)
+            return out
 
         return np.hstack(map_blocks(slab, vectors.shape[1], _SLAB, threads))
 
@@ -84,3 +88,21 @@ def _leading_axes(rows: Any, count: int, threads: int) -> tuple[Floats, Floats]:
     if is_wide:
         axes = tall @ (axes / np.where(strengths, strengths, np.inf))
     return strengths, axes.T
+
+
+@kernel(_nrt=False, fastmath={"contract"})
+def _add_gram_times(
+    bounds: Ints, columns: Ints, values: Floats, vectors: Floats, image: Floats, out: Floats
+) -> None:
+    """``out += rows.T @ (rows @ vectors)``, in one pass over the sparse rows."""
+    for row in range(len(bounds) - 1):
+        for place in range(len(image)):
+            image[place] = 0
+        for entry in range(bounds[row], bounds[row + 1]):
+            value, source = values[entry], vectors[columns[entry]]
+            for place in range(len(image)):
+                image[place] += value * source[place]
+        for entry in range(bounds[row], bounds[row + 1]):
+            value, target = values[entry], out[columns[entry]]
+            for place in range(len(image)):
+                target[place] += value * image[place]
