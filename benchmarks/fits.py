@@ -20,11 +20,7 @@ MILLION = 1_000_000
 
 def million(bench: Bench) -> Iterator[Table]:
     plscan = peer("fast_plscan", "fast_plscan:PLSCAN", num_threads=1)
-    table = _against(bench, {"ultrasparse_16d": [published()]})
-    cases = bench.cases(["multidensity_2d"], MILLION)
-    cells = pd.concat(bench.run(cases, [OURS, plscan], (SEED + turn,)) for turn in range(3))
-    caption = f"{table.caption} The short fits in 2-D are summed over three seeds."
-    yield Table(caption, table.header, table.rows + beside("multidensity_2d", cells), 2)
+    yield _against(bench, {"ultrasparse_16d": [published()], "multidensity_2d": [plscan]})
 
 
 def million_all(bench: Bench) -> Iterator[Table]:

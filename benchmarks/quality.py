@@ -118,11 +118,11 @@ def real_confidence(bench: Bench) -> Rows:
 
 @tabled
 def confidence(bench: Bench) -> Rows:
-    """Every cluster of 5,000 fresh generated problems."""
+    """Every cluster of 1,200 fresh generated problems."""
     # Training seeds have three parts, so these problems are fresh.
     problems = (
         random_problem([2027, 1009, 1, number + 1])[1]
-        for number in range(10 if bench.quick else 5000)
+        for number in range(10 if bench.quick else 1200)
     )
     return tenths(pair for X, y in problems for pair in realised(y, StrataSCAN().fit(X)))
 

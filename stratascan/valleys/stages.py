@@ -15,13 +15,21 @@ from stratascan.valleys.cloud import Cloud
 from stratascan.valleys.clusters import Clusters, describe, final_labels
 from stratascan.valleys.membership import settling
 from stratascan.valleys.membership.outcome import outcome_features
-from stratascan.valleys.merging.leaves import FEW, MANY, Leaves, close_up, find_leaves, small_groups
+from stratascan.valleys.merging.leaves import (
+    FEW,
+    LEAST_POINTS,
+    MANY,
+    Leaves,
+    close_up,
+    find_leaves,
+    small_groups,
+)
 from stratascan.valleys.merging.tree import MergeTree, grow_tree
 from stratascan.valleys.rules import Rule, Rules, Table, chance
 from stratascan.valleys.settings import Settings
 
 LEAST_CONFIDENCE = 0.15  # Once its points are settled, a cluster under this is given up.
-_CLEARLY = 0.15  # What a close reading must gain in squared match for each small group.
+_CLEARLY = 0.25  # What a close reading must gain in squared match for each small group.
 _SEAMS = 32_768  # That a thread judges at a time.
 _SEALED = 0.002  # The share of its links' strength that may leave a region that stands apart.
 
@@ -77,6 +85,8 @@ def _matched(hierarchy: Hierarchy, sizes: Floats) -> float:
     _, tree, forecast = hierarchy
     chosen = choice.choose(tree, forecast)
     small = chosen[tree.counts[chosen] <= 10 * np.quantile(sizes, 0.9)]
+    if 2 * np.sum(tree.counts[small] < LEAST_POINTS) > len(small):  # Bunches of near-copies.
+        return 0
     return float(np.square(forecast.match[small]).sum() / len(sizes))
 
 

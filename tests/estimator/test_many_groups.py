@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from stratascan import StrataSCAN, score
+from stratascan.datasets.problems import random_problem
 
 
 def grid_of_groups(sizes, columns=2, background=0.0):
@@ -49,6 +50,12 @@ def test_thousands_of_repeated_measurements_are_not_as_many_groups():
     model = StrataSCAN().fit(random.normal(X.repeat(12, axis=0), 1e-4))
     assert not model.profile_["close_reading"]
     assert score(y.repeat(12), model.labels_).target_f1 > 0.95
+
+
+@pytest.mark.parametrize("number", [1983, 2529])
+def test_bunches_of_near_copies_get_no_close_reading(number):
+    X, _ = random_problem([2027, 1009, 1, number])[1]
+    assert not StrataSCAN().fit(X).profile_["close_reading"]
 
 
 def test_a_saved_model_of_many_groups_is_cut_as_the_fit_is(tmp_path):

@@ -22,7 +22,7 @@ _SHARE = 0.01  # That which a usual group seems to have.
 # The nats by which the links of a group's rim outreach its points' nearest neighbours: the first,
 # plus the second over the dimension. A patch within a smooth density has about 1 and 0.8.
 _APART = 1.5, 1.6
-_LEAST = 8  # Fewer points stand apart by chance.
+LEAST_POINTS = 8  # Fewer points stand apart by chance.
 _LEAK = 0.25  # The most flux that crosses a group's rim, against that of its points.
 
 
@@ -44,7 +44,7 @@ def small_groups(cloud: Cloud, leaves: Leaves) -> Floats:
     radii = np.exp(leaves.sums[:, g.POINT_LEVEL + NEAR] / sizes + nats / cloud.dimension)
     flux = rims[:, g.FLUX]
     apart = (rims[:, g.LENGTH] >= radii * flux) & (flux < _LEAK * leaves.sums[:, g.FLUX])
-    sizes = sizes[apart & (sizes >= _LEAST)]
+    sizes = sizes[apart & (sizes >= LEAST_POINTS)]
     # A few full-grown patches pass too, at the edges of large groups.
     return sizes if len(sizes) > MANY else sizes[sizes <= patch_size(cloud)]
 
