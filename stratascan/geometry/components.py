@@ -42,7 +42,7 @@ def find_components(
     rows = scipy.sparse.csr_array(X, dtype=np.float32)
     if weights is not None:
         rows, weights = rows[weights > 0], weights[weights > 0]
-    columns = np.flatnonzero(np.bincount(rows.indices)) if rows.nnz else np.arange(1)
+    columns = np.unique(rows.indices) if rows.nnz else np.arange(1)
     rows = rows[:, columns]
     lengths = row_norms(rows)
     by_direction = cosine or np.allclose(lengths[lengths > 0], 1, atol=1e-3)

@@ -7,7 +7,7 @@ import numpy as np
 
 from stratascan.core.arrays import Array, Floats, Ints
 from stratascan.core.jit import kernel
-from stratascan.core.threads import map_blocks
+from stratascan.core.threads import block_size, map_blocks
 from stratascan.neighbors import KNNGraph
 from stratascan.neighbors.ordering import sort_by, spread_over
 from stratascan.neighbors.simd import prefetch_line
@@ -88,7 +88,7 @@ def make_cloud(points: Floats, weights: Floats, graph: KNNGraph, threads: int) -
         marks, lasts = np.zeros(count, np.uint8), graph.indices[:, linked - 1]
         _count_overlaps(start, stop, graph.indices, lasts, marks, overlaps)
 
-    map_blocks(measure, count, min(BLOCK, max(count // 8, 4096)), threads)
+    map_blocks(measure, count, block_size(count, count), threads)
     sample = spread_over(count, BLOCK)
     unit = np.median(levels[sample, FAR])
     levels -= unit

@@ -144,7 +144,7 @@ class Nodes:
         shares /= shares.sum()
         mean_size = shares @ peers["size"]
         overall = {
-            "chosen": np.log(max(1, len(chosen) / self.tree.windows)),
+            "chosen": self.tree.log_in_a_window(len(chosen)),
             "chosen_match": first.match[chosen].mean(),
             "chosen_share": masses[chosen].sum() / masses[-1],
             "chosen_size_scatter": np.sqrt(shares @ (peers["size"] - mean_size) ** 2),

@@ -40,7 +40,7 @@ class Start:
         features = {name: nodes[name] for name in ("size", "share", "leak", "far_rim", "peak")}
         features |= {name: np.log(v[chosen] + 0.02) for name, v in forecast._asdict().items()}
         of_clusters = {f"node_{name}": values for name, values in features.items()} | {
-            "clusters": np.full(count, np.log(max(1, count / tree.windows))),
+            "clusters": np.full(count, tree.log_in_a_window(count)),
             "background_in_all": np.full(count, np.log(forecast.background[-1] + 0.02)),
             "unchosen_share": np.full(count, np.log(sizes[-1] / len(cloud) + 0.01)),
         }

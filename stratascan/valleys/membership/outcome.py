@@ -35,7 +35,7 @@ def outcome_features(
     features = tree.nodes.take(chosen).named() | contacts
     features |= {name: values[chosen] for name, values in forecast._asdict().items()}
     features |= {
-        "clusters": np.full(len(chosen), np.log(max(1, len(chosen) / tree.windows))),
+        "clusters": np.full(len(chosen), tree.log_in_a_window(len(chosen))),
         "given_up": np.full(len(chosen), np.log1p(given_up / tree.windows)),
         "log_match": np.log(match + 0.01),
         "log_mismatch": np.log(1.01 - match),

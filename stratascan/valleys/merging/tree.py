@@ -41,6 +41,10 @@ class MergeTree:
     def leaves(self) -> int:
         return len(self.children) + 1
 
+    def log_in_a_window(self, clusters: int) -> float:
+        """The log of one window's share of so many clusters, and of one at least."""
+        return np.log(max(1, clusters / self.windows))
+
 
 def grow_tree(cloud: Cloud, judge: Judge, found: Leaves | None = None) -> MergeTree:
     """Merge in rounds. In each, the surest of the seams that groups put forward are closed."""
