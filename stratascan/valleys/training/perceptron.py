@@ -8,7 +8,9 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from stratascan.core.arrays import Floats, Ints
+from stratascan.core.jit import kernel
 from stratascan.core.threads import map_blocks, thread_count
+from stratascan.neighbors.simd import prefetch
 from stratascan.valleys.rules import Rule, Table, chance
 
 Layer = tuple[Floats, Floats]  # Weights and biases.
@@ -99,25 +101,54 @@ def _descend(
         for inputs, outputs in pairwise(shape)
     ]
     parameters = [values for layer in layers for values in layer]
-    moments = [np.zeros((2, *values.shape), np.float32) for values in parameters]
+    moments = [np.zeros((2, values.size), np.float32) for values in parameters]
     # Widening half floats through a table is far quicker than a cast.
     widened = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
     noise = random.normal(0, blurs, (16 * _BATCH, shape[0])).astype(np.float32)
     noise -= pool.mean / pool.deviation
+    halves, inputs = pool.features.view(np.uint16), np.empty((_BATCH, shape[0]), np.float32)
     for step in range(steps):
-        rows = pool.draw(random, _BATCH)
-        inputs = widened.take(pool.features.view(np.uint16)[rows], mode="wrap")
-        np.minimum(np.maximum(inputs, pool.low, out=inputs), pool.high, out=inputs)
-        inputs /= pool.deviation
-        inputs += noise[random.integers(15 * _BATCH) :][:_BATCH]
-        rate = _RATE * min(1, (step + 1) / 300) * (1 - step / steps)
+        rows, blur = pool.draw(random, _BATCH), noise[random.integers(15 * _BATCH) :]
+        _fill_batch(halves, rows, widened, pool.low, pool.high, pool.deviation, blur, inputs)
+        rate = np.float32(_RATE * min(1, (step + 1) / 300) * (1 - step / steps))
         slopes = gradients(layers, inputs, pool.targets[rows])
         for values, slope, (first, second) in zip(parameters, slopes, moments, strict=True):
-            slope += 1e-12  # Keeps the moments of a dead unit clear of slow denormals.
-            first += 0.1 * (slope - first)
-            second += 0.01 * (slope * slope - second)
-            values -= rate * (first / (np.sqrt(second) + 1e-7) + _DECAY * values)
+            _adam_step(values.ravel(), slope.ravel(), first, second, rate)
     return layers
+
+
+@kernel
+def _fill_batch(
+    halves: Ints,
+    rows: Ints,
+    widened: Floats,
+    low: Floats,
+    high: Floats,
+    deviation: Floats,
+    noise: Floats,
+    inputs: Floats,
+) -> None:
+    for place in range(len(rows)):
+        prefetch(halves, rows[min(place + 2, len(rows) - 1)])
+        stored, values, added = halves[rows[place]], inputs[place], noise[place]
+        for column in range(len(values)):
+            values[column] = widened[stored[column]]
+        for column in range(len(values)):
+            held = min(max(values[column], low[column]), high[column])
+            values[column] = held / deviation[column] + added[column]
+
+
+@kernel
+def _adam_step(
+    values: Floats, slopes: Floats, first: Floats, second: Floats, rate: np.float32
+) -> None:
+    for place in range(len(values)):
+        # The addend keeps the moments of a dead unit clear of slow denormals.
+        slope = slopes[place] + np.float32(1e-12)
+        first[place] += np.float32(0.1) * (slope - first[place])
+        second[place] += np.float32(0.01) * (slope * slope - second[place])
+        pull = first[place] / (np.sqrt(second[place]) + np.float32(1e-7))
+        values[place] -= rate * (pull + np.float32(_DECAY) * values[place])
 
 
 def gradients(layers: Sequence[Layer], inputs: Floats, targets: Floats) -> list[Floats]:
