@@ -91,7 +91,7 @@ def prepare_inputs(
 ) -> Inputs:
     """Of whole files, or of some rows of each. The notes say nothing of gaps."""
     pooled = list(tables.values())
-    preparation = planned or plan_preparation(pooled, settings.choices)
+    preparation = planned or plan_preparation(pooled, settings.choices, threads)
     if preparation.components and settings.export:
         raise InputError("A wide sparse matrix has no export. Use labels.parquet.")
     measured = preparation.measure(pooled, threads)

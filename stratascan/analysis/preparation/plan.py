@@ -27,11 +27,11 @@ from stratascan.io.table import find_columns, listing, origin
 _DECIDING_ROWS, _DECIDING_VALUES = 100_000, 10_000_000
 
 
-def plan_preparation(tables: Sequence[pa.Table], choices: Choices) -> Preparation:
+def plan_preparation(tables: Sequence[pa.Table], choices: Choices, threads: int = 1) -> Preparation:
     """Decide whatever ``choices`` leaves open, from the tables that will be pooled."""
     first = tables[0]
     if origin(first).sparse_width:
-        return _plan_sparse(tables, choices)
+        return _plan_sparse(tables, choices, threads)
     names, left_out, pairs = choose_columns(tables, choices)
     markers = cytometry.is_cytometry(first, choices.plain)
     transformed = markers and cytometry.is_transformed(first)
@@ -108,7 +108,7 @@ def _thinned(tables: Sequence[pa.Table], most: int) -> Sequence[pa.Table]:
     ]
 
 
-def _plan_sparse(tables: Sequence[pa.Table], choices: Choices) -> Preparation:
+def _plan_sparse(tables: Sequence[pa.Table], choices: Choices, threads: int) -> Preparation:
     width = origin(tables[0]).sparse_width
     for name, value in vars(choices).items():
         if value not in (None, [], "auto", "none") and name not in ("compensate", "fill", "plain"):
@@ -116,7 +116,7 @@ def _plan_sparse(tables: Sequence[pa.Table], choices: Choices) -> Preparation:
                 f"{origin(tables[0]).path}: a wide sparse matrix is clustered by its components, "
                 f"so --{name} does not apply. --plain makes it dense instead."
             )
-    components = find_components(pooled_sparse(tables, width), cosine=True)
+    components = find_components(pooled_sparse(tables, width), cosine=True, threads=threads)
     count = components.axes.shape[1]
     note = (
         f"Rows are compared by direction, in the {count} leading components of the sparse matrix; "
