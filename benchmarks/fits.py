@@ -20,7 +20,8 @@ MILLION = 1_000_000
 
 def million(bench: Bench) -> Iterator[Table]:
     plscan = peer("fast_plscan", "fast_plscan:PLSCAN", num_threads=1)
-    yield _against(bench, {"ultrasparse_16d": [published()], "multidensity_2d": [plscan]})
+    rivals = {"ultrasparse_16d": [published()], "multidensity_2d": [plscan]}
+    yield _against(bench, rivals, repeated="multidensity_2d")
 
 
 def million_all(bench: Bench) -> Iterator[Table]:
@@ -29,12 +30,15 @@ def million_all(bench: Bench) -> Iterator[Table]:
     yield _against(bench, rivals)
 
 
-def _against(bench: Bench, rivals: dict[str, list]) -> Table:
-    rows = []
+def _against(bench: Bench, rivals: dict[str, list], repeated: str = "") -> Table:
+    """The ratio of a ``repeated`` family would rest on short fits, which vary."""
+    rows, caption = [], f"{bench.size(MILLION):,} points, seed {SEED}."
     for family, others in rivals.items():
-        rows += beside(family, bench.run(bench.cases([family], MILLION), [OURS, *others]))
+        seeds = (SEED, 1, 2) if family == repeated else (SEED,)
+        rows += beside(family, bench.run(bench.cases([family], MILLION), [OURS, *others], seeds))
+    caption += f" The seconds of {repeated} are of three seeds." if repeated else ""
     header = ["Input", "Method", "Seconds", "Over ours", *QUALITY_NAMES]
-    return Table(f"{bench.size(MILLION):,} points, seed {SEED}.", header, rows, 2)
+    return Table(caption, header, rows, 2)
 
 
 def panel(bench: Bench) -> Iterator[Table]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from itertools import combinations
 
 import numpy as np
 
@@ -114,9 +115,12 @@ def _testing(X, y, samples, batches) -> Iterator[list[str]]:
         f"{effect:.2f}, adjusted p {p:.1g}",
     ]
     labels = _fit(_aligned(X, batches))
-    draws = [test(labels, runs, rng.permutation(treated)).p_adjusted for _ in range(200)]
-    share = np.mean(np.any(np.array(draws) < DISCOVERY, axis=1))
-    yield ["200 random assignments of condition", f"{share:.1%} give any discovery at 5%"]
+    everyone = range(len(names))
+    halves = [np.isin(everyone, own) for own in combinations(everyone, len(names) // 2) if 0 in own]
+    adjusted = np.array([test(labels, runs, half).p_adjusted for half in halves])
+    share = np.mean(np.any(adjusted < DISCOVERY, axis=1))
+    question = f"All {len(halves)} ways to split the runs into two equal conditions"
+    yield [question, f"{share:.1%} give any discovery at 5%"]
 
 
 def _generated(count: int) -> Iterator[list[str]]:
