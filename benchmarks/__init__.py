@@ -23,7 +23,10 @@ SPEED = {
     "add-ons": "fits:add_ons",
 }
 # Those of docs/quality.md, for which the name "quality" stands.
-_ON_REAL_SETS = ("wide", "counted", "real-confidence", "fine", "prediction", "ablation")
+_ON_REAL_SETS = (
+    *("wide", "counted", "fewer-classes", "real-confidence"),
+    *("fine", "prediction", "ablation"),
+)
 QUALITY = {
     name: f"quality:{name.replace('-', '_')}"
     for name in (*_ON_REAL_SETS, "families", "growth", "multitudes", "mistakes", "confidence")

@@ -103,6 +103,21 @@ def counted(bench: Bench) -> Rows:
     yield "Mean", *means.mean()
 
 
+@tabled
+def fewer_classes(bench: Bench) -> Rows:
+    """Five random draws of a share of each set's classes, and of at least four."""
+    yield "Suite", "Share of the classes", "Target F1", "ARI", "Clusters for each class"
+    found = defaultdict(list)
+    for suite, X, y, _ in real_sets(bench):
+        if suite in ("text", "images") and y.max() >= 9:
+            for share, seed in product((2, 8), range(5)):
+                classes = np.random.default_rng(seed).permutation(y.max() + 1)
+                kept = np.isin(y, classes[: max(4, len(classes) // share)])
+                s = fitted(X[kept], y[kept])
+                found[suite, f"1/{share}"].append((s.target_f1, s.ari, s.n_clusters / s.n_targets))
+    yield from ((*key, *np.mean(scores, axis=0)) for key, scores in found.items())
+
+
 def tenths(pairs: Iterable[tuple[float, float]]) -> Rows:
     yield "Confidence", "Clusters", "Mean confidence", "Mean F1"
     table = pd.DataFrame(pairs)

@@ -2,10 +2,18 @@ import numpy as np
 import pytest
 from sklearn.neighbors import NearestNeighbors
 
-from stratascan.datasets.problems import KINDS, SCARCE, blobs, flaws, random_problem, subsets
+from stratascan.datasets.problems import (
+    KINDS,
+    LAYERED,
+    SCARCE,
+    blobs,
+    flaws,
+    random_problem,
+    subsets,
+)
 from stratascan.datasets.problems.draws import Problem, drawn_together, place_apart, with_variants
 
-EVERY_KIND = SCARCE | KINDS
+EVERY_KIND = LAYERED | SCARCE | KINDS
 
 
 @pytest.mark.parametrize("kind", EVERY_KIND, ids=lambda kind: kind.__name__)

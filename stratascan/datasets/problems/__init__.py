@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from stratascan.datasets.problems import (
     blobs,
+    families,
     fields,
     genes,
     images,
@@ -85,6 +86,14 @@ FAINT: Mix = {
     shapes.curves: (3, 150, 600),
     shapes.nested: (2, 200, 1_000),
     blobs.spaced: (1, 120, 500),
+}
+# Wide data often has more than one clear level. The choosing rules get these too: classes under
+# clear families, classes over clear parts, and classes that hardly show at all.
+LAYERED: Mix = {
+    families.kindred_classes: (19, 400, 5_000),
+    texts.wordings: (3, 300, 5_000),
+    texts.vague_topics: (5, 400, 4_000),
+    markers.few_events: (3, 1_500, 8_000),
 }
 # Few problems yield a cluster that may be no more than strays. The rule that gives up false
 # clusters gets these too: sparse noise, and sparse or small groups that look like it.

@@ -22,6 +22,16 @@ def cell_populations(rng: Generator, n: int) -> Problem:
     count = int(min(log_uniform(rng, 3, 36), 1.5 * columns))
     profiles = _lineages(rng, count, columns)
     sizes = group_sizes(rng, n, len(profiles), one_of(rng, 0.6, 1.2, 1.5, 1.8), 15)
+    return _populations(rng, profiles, sizes)
+
+
+def few_events(rng: Generator, n: int) -> Problem:
+    """A small sample on a wide panel, in which many populations have only a dozen cells."""
+    profiles = _lineages(rng, whole(rng, 10, 30), whole(rng, 12, 42))
+    return _populations(rng, profiles, group_sizes(rng, n, len(profiles), rng.uniform(1.6, 2.4), 6))
+
+
+def _populations(rng: Generator, profiles: Floats, sizes: Ints) -> Problem:
     y: Ints = np.repeat(np.arange(len(profiles)), sizes)
     width = rng.uniform(0.3, 0.75)  # Of a marker that is on; on and off are about three apart.
     X = np.vstack([_cells(rng, *own, width) for own in zip(profiles, sizes, strict=True)])

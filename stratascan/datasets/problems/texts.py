@@ -1,11 +1,12 @@
-"""Embedded texts: unit vectors that are sums of words. Three unlike recipes, so that a rule cannot
-lean on the quirks of one."""
+"""Embedded texts: unit vectors that are sums of words. Several unlike recipes, so that a rule
+cannot lean on the quirks of one."""
 
 import numpy as np
 from numpy.random import Generator
 from scipy.sparse import csr_array
 
 from stratascan.core.arrays import Floats, Ints
+from stratascan.core.kmeans import group_means
 from stratascan.datasets.problems.draws import (
     Problem,
     directions,
@@ -119,9 +120,7 @@ def requests(rng: Generator, n: int) -> Problem:
     details += words(n) * rng.uniform(0.1, 0.6) * rng.lognormal(0, rng.uniform(0.3, 0.8), (n, 1))
     X += details * rng.lognormal(0, rng.uniform(0.1, 0.4), (count, 1))[y] * np.hypot(1, kin)
     # Some sentences are nearly those of another class of the domain.
-    kindred = np.lexsort((rng.random(n), domains[y]))
-    blend = rng.beta(log_uniform(rng, 0.1, 0.8), 1.7, (n, 1))
-    X[kindred] += blend * (X[np.roll(kindred, 1)] - X[kindred])
+    _blend(rng, X, domains[y], (0.1, 0.8), 1.7)
     varied = with_variants(rng, Problem(unit_rows(X), y), rng.uniform(0.1, 0.6))
     others = int(n * one_of(rng, 0, 0, 0, rng.uniform(0, 0.3)))
     loose = words(others) + 0.4 * words(20)[_by_zipf(rng, 20, others)]
@@ -154,6 +153,80 @@ def news(rng: Generator, n: int) -> Problem:
     # Some reports belong in one section as well as in another.
     y = np.where(rng.random(n) < rng.uniform(0, 0.08), rng.permutation(y), y)
     return Problem(unit_rows(unit_rows(X) + words(1) * rng.uniform(0, 0.5)), y)
+
+
+def wordings(rng: Generator, n: int) -> Problem:
+    """Requests that are put in a few clearly different ways, each with variants of its own. The
+    wordings are often as clear as the classes, which hold about half of the variance."""
+    words = directions(rng, one_of(rng, 96, 128), rng.uniform(0.1, 0.3))
+    count = int(np.clip(n / log_uniform(rng, 25, 200), 4, 200))
+    sizes = group_sizes(rng, n, count, one_of(rng, 0, 0, 0.3, 0.5, 1.3), 3)
+    y = np.repeat(np.arange(count), sizes)
+    families = np.sort(rng.integers(int(count / log_uniform(rng, 1.5, 10)) + 1, size=count))
+    kin = words(count)[families] + rng.uniform(0, 0.8) * words(count)[families // 3]
+    centres = words(count) * rng.lognormal(0, 0.25, (count, 1))
+    centres += kin * rng.uniform(0.3, 1.6) * rng.lognormal(0, 0.3, (count, 1))
+    centres = unit_rows(centres) * rng.lognormal(0, 0.1, (count, 1))
+    # Each wording is divided again, by phrases that kindred classes partly share.
+    n, common, levels = len(y), rng.uniform(0, 0.7), [y]
+    X: Floats = np.zeros((n, centres.shape[1]))
+    scales = rng.lognormal(0, 0.15, (count, 1))[y]
+    for weight in rng.uniform([0.6, 0.4, 0.2], [1, 0.9, 0.6]) * rng.uniform(0.6, 1.2):
+        ways = whole(rng, 3, 12)
+        _, first, parts = np.unique(ways * levels[-1] + _by_zipf(rng, ways, n), True, True)
+        phrases = words(8 * count)[8 * families[y[first]] + _by_zipf(rng, 8, len(first))]
+        own = unit_rows(common * phrases + (1 - common) * words(len(first)))
+        X += weight * (own * rng.lognormal(0, 0.35, (len(first), 1)))[parts] * scales
+        scales *= rng.lognormal(0, 0.15, (len(first), 1))[parts]
+        levels.append(parts)
+    axes = words(3 * count).reshape(count, 3, -1)[y] * rng.uniform(0.1, 0.35)
+    details = np.einsum("ra,rac->rc", rng.normal(size=(n, 3)), axes)
+    details += words(200)[_by_zipf(rng, 200, n)] * rng.uniform(0.15, 0.45)
+    details += words(n) * rng.uniform(0.35, 0.65) * rng.lognormal(0, rng.uniform(0.25, 0.5), (n, 1))
+    X += details * scales
+    _blend(rng, X, y, (0.1, 0.6), 2.5)
+    X = with_variants(rng, Problem(X, y), rng.uniform(0, 0.4)).X
+    X -= group_means(X, y, count)[y] * rng.uniform(0, 0.5)
+    # Some wordings would suit a kindred class nearly as well.
+    others = (y + rng.choice([-2, -1, 1, 2], n)[levels[2]]) % count
+    drift = rng.beta(log_uniform(rng, 0.1, 0.9), 2, n)[levels[2]] * (
+        families[others] == families[y]
+    )
+    meant = centres[y] + drift[:, None] * (centres[others] - centres[y])
+    X += meant * np.sqrt(rng.uniform(0.5, 1.2) * X.var(axis=0).sum() / meant.var(axis=0).sum())
+    _blend(rng, X, families[y], (0.08, 0.5), 2.5)
+    return Problem(unit_rows(unit_rows(X) + words(1) * rng.uniform(0, 0.7)), y)
+
+
+def vague_topics(rng: Generator, n: int) -> Problem:
+    """Sayings and titles that hardly name their topic: up to half of their neighbours are of
+    another, and the whole looks much like one hill."""
+    words = directions(rng, one_of(rng, 128, 192), rng.uniform(0.05, 0.3))
+    count = int(min(n / 50, log_uniform(rng, 3, 30)))
+    y = np.repeat(np.arange(count), group_sizes(rng, n, count, one_of(rng, 0, 0, 0.4, 0.7), 20))
+    n, each = len(y), int(log_uniform(rng, 5, 60))
+    X = words(n) * rng.uniform(0.4, 0.9) * rng.lognormal(0, rng.uniform(0.05, 0.3), (n, 1))
+    for _ in range(2):
+        X += words(300)[rng.integers(300, size=n)] * rng.uniform(0.2, 0.5)
+    vocabulary = words(each * count)
+    for _ in range(whole(rng, 2, 5)):
+        topic = np.where(rng.random(n) < rng.uniform(0, 0.6), rng.permutation(y), y)
+        stress = rng.uniform(0.2, 0.5) * rng.lognormal(0, 0.25, (n, 1))
+        X += vocabulary[each * topic + _by_zipf(rng, each, n)] * stress
+    centres = (words(count) * rng.lognormal(0, 0.35, (count, 1)))[y]
+    centres *= rng.beta(rng.uniform(0.8, 3), 1.5, (n, 1))
+    rest = with_variants(rng, Problem(X, y), rng.uniform(0, 0.25))
+    X = drawn_together(rng, centres, rest, rng.uniform(0.15, 0.55) * (1 - 1 / count), (0.01, 0.2))
+    return Problem(unit_rows(unit_rows(X) + words(1) * rng.uniform(0, 0.5)), y)
+
+
+def _blend(
+    rng: Generator, X: Floats, families: Ints, boldness: tuple[float, float], restraint: float
+) -> None:
+    """Move each row towards another of its family, by a share that follows a beta law."""
+    kindred = np.lexsort((rng.random(len(X)), families))
+    shares = rng.beta(log_uniform(rng, *boldness), restraint, (len(X), 1))
+    X[kindred] += shares * (X[np.roll(kindred, 1)] - X[kindred])
 
 
 def _by_zipf(rng: Generator, count: int, size: int) -> Ints:

@@ -9,7 +9,7 @@ from typing import Any
 from joblib import Parallel, delayed
 
 from stratascan.core.threads import serial_libraries
-from stratascan.datasets.problems import DOUBTFUL, FAINT, FLAT, KINDS, SCARCE, Mix
+from stratascan.datasets.problems import DOUBTFUL, FAINT, FLAT, KINDS, LAYERED, SCARCE, Mix
 from stratascan.valleys.rules import Rule, Rules
 from stratascan.valleys.training import examples
 from stratascan.valleys.training.examples import GrownTree, Lesson
@@ -29,8 +29,7 @@ class Schedule:
     def rules(self) -> Rules:
         merge = self.merge_rule()
         trees, members = self.trees_and_members(merge)
-        trees += self._teach(13, 3_000, examples.grown_tree, merge, kinds=FAINT)
-        node, context = self.choosing_rules(trees)
+        node, context = self.choosing_rules(trees + self.trees_for_choosing(merge))
         member = self._fit(members, (48, 32), 70_000, blur=0.05)
         confidence = self.confidence_rule(merge, node, context, member)
         return Rules(merge, node, context, member, confidence)
@@ -60,8 +59,14 @@ class Schedule:
         seen += settled(6, 11_000, member, weighted=0.04)
         return trees, seen + settled(10, 4_400, member, weighted=0.04, kinds=SCARCE)
 
+    def trees_for_choosing(self, merge: Rule) -> list[GrownTree]:
+        faint = self._teach(13, 3_000, examples.grown_tree, merge, kinds=FAINT)
+        layered = self._teach(15, 3_000, examples.grown_tree, merge, kinds=LAYERED)
+        # More of them would not fit in the hour.
+        return faint + [tree._replace(weight=1.4 * tree.weight) for tree in layered]
+
     def choosing_rules(
-        self, trees: list[GrownTree], steps: tuple[int, int] = (16_000, 36_000), voters: int = 4
+        self, trees: list[GrownTree], steps: tuple[int, int] = (18_000, 42_000), voters: int = 4
     ) -> tuple[Rule, Rule]:
         seen = self._map(examples.node_examples, trees, None)
         node = self._fit(seen, (64, 32), steps[0], blur=0.26, voters=voters)
@@ -76,7 +81,7 @@ class Schedule:
         seen += self._teach(11, 800, teach, *earlier, rule, kinds=SCARCE)
         seen += self._teach(12, 4_000, teach, *earlier, rule, kinds=DOUBTFUL)
         seen += self._teach(14, 800, teach, *earlier, rule, kinds=FLAT)
-        return self._fit(seen, (32, 16), 10_000, blur=0.1, voters=4)
+        return self._fit(seen, (32, 16), 10_000, blur=0.2, voters=4)
 
     def _teach(
         self,
