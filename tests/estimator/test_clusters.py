@@ -85,8 +85,9 @@ def test_uniform_noise_has_no_cluster(random, columns):
     assert StrataSCAN().fit(random.random((3000, columns))).n_clusters_ == 0
 
 
-def test_chance_clumps_in_a_little_noise_are_seldom_clusters(random):
-    assert sum(StrataSCAN().fit(random.random((600, 2))).n_clusters_ > 0 for _ in range(40)) <= 2
+def test_chance_clumps_in_a_little_noise_are_seldom_clusters():
+    draws = (X for seed in range(3) for X in np.random.default_rng(seed).random((40, 600, 2)))
+    assert np.mean([StrataSCAN().fit(X).n_clusters_ > 0 for X in draws]) <= 0.05
 
 
 def test_a_flat_sparse_region_is_background_only_if_it_holds_most_rows(random):

@@ -120,6 +120,11 @@ def place_apart(
     return [group + centre for group, centre in zip(groups, centres, strict=True)]
 
 
+def class_means(X: Floats, y: Ints) -> Floats:
+    """For each row, the mean of its class. With no kernel, so that drawing data needs no numba."""
+    return np.array([X[y == own].mean(axis=0, dtype=np.float64) for own in range(y.max() + 1)])[y]
+
+
 def with_variants(rng: Generator, problem: Problem, share: float) -> Problem:
     """Some rows become variants of others of their class, and variants of those, from barely
     changed to barely alike: paraphrases, or the letters of one font. Rows are sorted by class."""

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.random import Generator
 
-from stratascan.core.kmeans import group_means
 from stratascan.datasets.problems.draws import (
     Problem,
+    class_means,
     directions,
     drawn_together,
     log_uniform,
@@ -25,7 +25,7 @@ def kindred_classes(rng: Generator, n: int) -> Problem:
     X, y = kind(rng, rows)
     while (count := int(y.max()) + 1) < _LEAST_CLASSES:
         X, y = kind(rng, max(rows, 400))
-    rest = X - group_means(X, y, count)[y]
+    rest = X - class_means(X, y)
     ways = directions(rng, X.shape[1], rng.uniform(0.3, 1))
     families = rng.integers(max(2, int(count / log_uniform(rng, 1.5, 5))), size=count)
     centres = ways(count) * rng.lognormal(0, 0.3, (count, 1))

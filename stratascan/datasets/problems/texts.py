@@ -6,9 +6,9 @@ from numpy.random import Generator
 from scipy.sparse import csr_array
 
 from stratascan.core.arrays import Floats, Ints
-from stratascan.core.kmeans import group_means
 from stratascan.datasets.problems.draws import (
     Problem,
+    class_means,
     directions,
     drawn_together,
     group_sizes,
@@ -186,7 +186,7 @@ def wordings(rng: Generator, n: int) -> Problem:
     X += details * scales
     _blend(rng, X, y, (0.1, 0.6), 2.5)
     X = with_variants(rng, Problem(X, y), rng.uniform(0, 0.4)).X
-    X -= group_means(X, y, count)[y] * rng.uniform(0, 0.5)
+    X -= class_means(X, y) * rng.uniform(0, 0.5)
     # Some wordings would suit a kindred class nearly as well.
     others = (y + rng.choice([-2, -1, 1, 2], n)[levels[2]]) % count
     drift = rng.beta(log_uniform(rng, 0.1, 0.9), 2, n)[levels[2]] * (
