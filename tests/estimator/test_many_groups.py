@@ -30,6 +30,8 @@ def grid_of_groups(sizes, columns=2, background=0.0):
 def test_hundreds_or_thousands_of_groups_are_found(sizes, columns, background):
     X, y = grid_of_groups(sizes, columns, background)
     model = StrataSCAN().fit(X)
+    # With no noise between them, the first reading may find them all.
+    assert model.profile_["close_reading"] or not background
     assert model.n_clusters_ == pytest.approx(len(sizes), rel=0.03)
     assert score(y, model.labels_).target_f1 > 0.93
 
